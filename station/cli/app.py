@@ -1,0 +1,29 @@
+"""The `station` command."""
+
+import sys
+
+import typer
+
+from station.cli import learn
+
+app = typer.Typer(
+    help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(learn.commands)
+
+
+def main() -> None:
+    try:
+        app(prog_name="station")
+    except Exception as error:
+        # Imported late, because it brings pydantic and `--help` should not wait for that.
+        from station.errors import InputError
+
+        if not isinstance(error, InputError):
+            raise
+        print(error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,5 @@
+"""Commands that make, score and time models."""
+
+import typer
+
+commands = typer.Typer()

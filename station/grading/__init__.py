@@ -1,0 +1,1 @@
+"""Bundles, their ONNX members, and the decision."""

@@ -1,0 +1,1 @@
+"""All of learning that needs no torch."""

@@ -1,0 +1,1 @@
+"""The register table, the handshake and the Modbus links."""

@@ -1,0 +1,1 @@
+"""What the station keeps: the decision log and the pictures."""
