@@ -1,0 +1,99 @@
+"""A model is a folder. This reads one, and names it by a hash of the files that decide a grade."""
+
+import hashlib
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from station.config import read_toml
+from station.errors import InputError
+from station.grading.familiarity import Familiarity
+from station.grading.manifest import FORMAT, Manifest
+
+MANIFEST = "model.toml"
+LEARNED = "learned.npz"
+MAX_FILE_BYTES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    digests: dict[str, str]
+    """The SHA-256 of each file that decides a grade, as it was when the bundle was loaded."""
+
+    @property
+    def grades(self) -> tuple[str, ...]:
+        return self.manifest.grades
+
+    @property
+    def hash(self) -> str:
+        listing = "".join(f"{digest}  {file}\n" for file, digest in sorted(self.digests.items()))
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    def read(self, file: str) -> bytes:
+        """A file's contents, provided that they are still what `hash` stands for."""
+        data = _read(self.folder, file)
+        if hashlib.sha256(data).hexdigest() != self.digests[file]:
+            raise InputError(f"{self.folder / file} changed while it was loaded. Try again when the copy has ended.")
+        return data
+
+    def familiarity(self) -> dict[str, Familiarity]:
+        """What learned stone looks like to each member, by name. A bundle made elsewhere may have none."""
+        if LEARNED not in self.digests:
+            return {}
+        try:
+            with np.lib.npyio.NpzFile(io.BytesIO(self.read(LEARNED)), allow_pickle=False) as learned:
+                if learned["format"] != FORMAT:
+                    raise InputError(f"{self.folder / LEARNED} has format {learned['format']}. Upgrade the station.")
+                if str(learned["run"]) != self.manifest.run:
+                    raise InputError(
+                        f"{self.folder / LEARNED} is from another training run than {MANIFEST}. Copy the whole bundle."
+                    )
+                return {
+                    member.name: Familiarity(*(learned[f"{member.name}/{part.name}"] for part in fields(Familiarity)))
+                    for member in self.manifest.members
+                    if f"{member.name}/axes" in learned
+                }
+        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+            raise InputError(f"{self.folder / LEARNED} is damaged. Copy the whole bundle again.") from None
+
+
+def load_bundle(folder: Path) -> Bundle:
+    try:
+        if not (folder / MANIFEST).is_file():
+            cause = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
+            raise InputError(f"The model {folder} {cause}. Give the folder that `station train --out` made.")
+        digests = {MANIFEST: _digest(folder, MANIFEST)}
+        manifest = read_toml(folder / MANIFEST, Manifest)
+        files = [member.file for member in manifest.members]
+        # A trained bundle that has lost this file would otherwise grade any stone without a word.
+        if manifest.run is not None or (folder / LEARNED).exists():
+            files.append(LEARNED)
+    except OSError as error:
+        raise InputError(f"Cannot read the model {folder}: {error.strerror}. Check its permissions.") from None
+    bundle = Bundle(folder, manifest, digests | {file: _digest(folder, file) for file in files})
+    bundle.read(MANIFEST)
+    return bundle
+
+
+def _digest(folder: Path, file: str) -> str:
+    return hashlib.sha256(_read(folder, file)).hexdigest()
+
+
+def _read(folder: Path, file: str) -> bytes:
+    path = folder / file
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Copy the whole bundle again.")
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"{path} is a link that leads outside the bundle. Put the file itself there.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is larger than 2 GB, which no file of a bundle is. Copy the right file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
