@@ -50,6 +50,104 @@ class Crop(Table):
     height: int = Field(ge=16)
 
 
+class _Camera(Table):
+    width: int | None = Field(None, ge=16, le=20000)
+    height: int | None = Field(None, ge=16, le=20000)
+    crop: Crop | None = None
+    quiet_s: float = Field(1.0, ge=0.01, le=60)
+
+
+class BaslerSettings(_Camera):
+    kind: Literal["basler"]
+    serial: str = Field(min_length=1, coerce_numbers_to_str=True)
+    trigger: Literal["software", "hardware"] = "software"
+    trigger_line: str = "Line1"
+    exposure_us: float | None = Field(None, gt=0)
+    gain_db: float | None = None
+    pixel_format: str | None = None
+    pfs: Location | None = None
+    emulator_pictures: Location | None = None
+
+    @property
+    def emulated(self) -> bool:
+        """Whether the serial number is one of those that pylon gives its emulated cameras."""
+        return self.serial.startswith("0815-")
+
+    @model_validator(mode="after")
+    def _pictures_need_the_emulator(self) -> Self:
+        if self.emulator_pictures and not self.emulated:
+            raise ValueError('emulator_pictures works only with the emulator, serial = "0815-0000"')
+        return self
+
+
+class FolderSettings(_Camera):
+    kind: Literal["folder"]
+    path: Location
+
+
+CameraSettings = Annotated[BaslerSettings | FolderSettings, Field(discriminator="kind")]
+
+
+class PlcSettings(Table):
+    role: Literal["client", "server"] = "client"
+    host: str | None = Field(None, min_length=1)
+    port: int = Field(502, ge=1, le=65535)
+    peers: tuple[IPvAnyAddress, ...] = ()
+    serial_port: str | None = Field(None, pattern="^/")
+    baud: int = Field(115200, ge=9600, le=4_000_000)
+    parity: Literal["N", "E", "O"] = "E"
+    stop_bits: Literal[1, 2] = 1
+    unit: int = Field(1, ge=0, le=255)
+    read_address: int = Field(0, ge=0, le=65536 - PLC_BLOCK_WORDS)
+    write_address: int = Field(100, ge=0, le=65536 - STATION_BLOCK_WORDS)
+    poll_ms: float = Field(5, ge=1, le=50)
+    timeout_ms: float = Field(200, ge=10, le=5000)
+    silence_s: float = Field(1.0, ge=0.2, le=30)
+
+    @model_validator(mode="after")
+    def _one_whole_link(self) -> Self:
+        if self.serial_port and self.host:
+            raise ValueError("give host (Modbus TCP) or serial_port (Modbus RTU), not both")
+        if self.role == "client" and not (self.host or self.serial_port):
+            raise ValueError("add host, the PLC's address, or serial_port for Modbus RTU")
+        if self.serial_port and not 1 <= self.unit <= 247:
+            raise ValueError("on Modbus RTU, unit must be from 1 to 247")
+        if self.peers and (self.role == "client" or self.serial_port):
+            raise ValueError('peers works only with role = "server" on Modbus TCP')
+        if self.role == "server" and self.host not in (None, "127.0.0.1", "::1", "localhost") and not self.peers:
+            raise ValueError('a server that listens on the network needs the PLC\'s address, as in peers = ["…"]')
+        if -STATION_BLOCK_WORDS < self.write_address - self.read_address < PLC_BLOCK_WORDS:
+            raise ValueError("the blocks at read_address (10 words) and write_address (14 words) overlap; move one")
+        return self
+
+
+class LineSettings(Table):
+    budget_ms: int = Field(250, ge=1, le=30000)
+    state_dir: Location = Field(Path("state"), validate_default=True)
+    device: Device = "auto"
+
+
+class RecordSettings(Table):
+    pictures: Literal["all", "doubtful", "none"] = "all"
+    pictures_gb: float = Field(20, gt=0)
+    doubtful_below: float = Field(0.7, ge=0, le=1)
+
+
+class Product(Table):
+    model: Location
+    lanes: dict[GradeName, Word] = Field(min_length=2, max_length=50)
+    min_confidence: float = Field(0.5, ge=0, le=1)
+    min_members: int | None = Field(None, ge=1)
+
+
+class Config(Table):
+    camera: CameraSettings
+    plc: PlcSettings
+    line: LineSettings = Field(default_factory=dict, validate_default=True)
+    records: RecordSettings = RecordSettings()
+    products: dict[Annotated[int, Field(ge=0, le=32767)], Product] = Field(min_length=1, max_length=100)
+
+
 T = TypeVar("T", bound=BaseModel)
 
 
