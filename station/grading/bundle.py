@@ -1,10 +1,12 @@
 """A model is a folder. This reads one, and names it by a hash of the files that decide a grade."""
 
 import hashlib
-import io
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from io import BufferedReader
 from pathlib import Path
 
 import numpy as np
@@ -35,19 +37,26 @@ class Bundle:
         listing = "".join(f"{digest}  {file}\n" for file, digest in sorted(self.digests.items()))
         return hashlib.sha256(listing.encode()).hexdigest()
 
+    @contextmanager
+    def open(self, file: str) -> Iterator[BufferedReader]:
+        """One of its files. What was read counts only if the file is then still what `hash` stands for."""
+        with _open(self.folder, file) as stream:
+            yield stream
+            if _digest(stream) != self.digests[file]:
+                raise InputError(
+                    f"{self.folder / file} changed while it was loaded. Try again when the copy has ended."
+                )
+
     def read(self, file: str) -> bytes:
-        """A file's contents, provided that they are still what `hash` stands for."""
-        data = _read(self.folder, file)
-        if hashlib.sha256(data).hexdigest() != self.digests[file]:
-            raise InputError(f"{self.folder / file} changed while it was loaded. Try again when the copy has ended.")
-        return data
+        with self.open(file) as stream:
+            return stream.read()
 
     def familiarity(self) -> dict[str, Familiarity]:
         """What learned stone looks like to each member, by name. A bundle made elsewhere may have none."""
         if LEARNED not in self.digests:
             return {}
         try:
-            with np.lib.npyio.NpzFile(io.BytesIO(self.read(LEARNED)), allow_pickle=False) as learned:
+            with self.open(LEARNED) as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as learned:
                 if learned["format"] != FORMAT:
                     raise InputError(f"{self.folder / LEARNED} has format {learned['format']}. Upgrade the station.")
                 if str(learned["run"]) != self.manifest.run:
@@ -55,11 +64,13 @@ class Bundle:
                         f"{self.folder / LEARNED} is from another training run than {MANIFEST}. Copy the whole bundle."
                     )
                 return {
-                    member.name: Familiarity(*(learned[f"{member.name}/{part.name}"] for part in fields(Familiarity)))
+                    member.name: Familiarity(
+                        *(learned[f"members/{member.name}/{part.name}"] for part in fields(Familiarity))
+                    )
                     for member in self.manifest.members
-                    if f"{member.name}/axes" in learned
+                    if f"members/{member.name}/axes" in learned
                 }
-        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+        except (EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
             raise InputError(f"{self.folder / LEARNED} is damaged. Copy the whole bundle again.") from None
 
 
@@ -68,7 +79,7 @@ def load_bundle(folder: Path) -> Bundle:
         if not (folder / MANIFEST).is_file():
             cause = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
             raise InputError(f"The model {folder} {cause}. Give the folder that `station train --out` made.")
-        digests = {MANIFEST: _digest(folder, MANIFEST)}
+        digests = {MANIFEST: _file_digest(folder, MANIFEST)}
         manifest = read_toml(folder / MANIFEST, Manifest)
         files = [member.file for member in manifest.members]
         # A trained bundle that has lost this file would otherwise grade any stone without a word.
@@ -76,16 +87,24 @@ def load_bundle(folder: Path) -> Bundle:
             files.append(LEARNED)
     except OSError as error:
         raise InputError(f"Cannot read the model {folder}: {error.strerror}. Check its permissions.") from None
-    bundle = Bundle(folder, manifest, digests | {file: _digest(folder, file) for file in files})
+    bundle = Bundle(folder, manifest, digests | {file: _file_digest(folder, file) for file in files})
+    # Refuses a manifest that was replaced while the other files were read.
     bundle.read(MANIFEST)
     return bundle
 
 
-def _digest(folder: Path, file: str) -> str:
-    return hashlib.sha256(_read(folder, file)).hexdigest()
+def _file_digest(folder: Path, file: str) -> str:
+    with _open(folder, file) as stream:
+        return _digest(stream)
 
 
-def _read(folder: Path, file: str) -> bytes:
+def _digest(stream: BufferedReader) -> str:
+    stream.seek(0)
+    return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextmanager
+def _open(folder: Path, file: str) -> Iterator[BufferedReader]:
     path = folder / file
     try:
         if not path.is_file():
@@ -94,6 +113,7 @@ def _read(folder: Path, file: str) -> bytes:
             raise InputError(f"{path} is a link that leads outside the bundle. Put the file itself there.")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path} is larger than 2 GB, which no file of a bundle is. Copy the right file.")
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            yield stream
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None

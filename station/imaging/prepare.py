@@ -15,6 +15,8 @@ Size = tuple[int, int]
 Step = Literal["box-blur", "gaussian-blur", "erode", "level-light"]
 
 SIZE: Size = (1024, 512)
+CAMERA_SIZE: Size = (1032, 532)
+"""The frame of a MarbleVision machine, which drawn slabs and timings imitate."""
 
 # These steps take under a millisecond each, and OpenCV's pool would spin on the cores that the members need next.
 cv2.setNumThreads(1)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from station.errors import InputError
 from station.imaging.pictures import Frame, as_frame
+from station.imaging.prepare import CAMERA_SIZE
 
 GRADES = ("A", "B", "C")
-WIDTH, HEIGHT = 1032, 532
+WIDTH, HEIGHT = CAMERA_SIZE
 
 # The stone is drawn at half size, which is four times quicker and softens it as a lens would.
 _W, _H = WIDTH // 2, HEIGHT // 2

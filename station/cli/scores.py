@@ -1,0 +1,75 @@
+"""What the commands about models show: progress on standard error, and tables of scores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from rich import box
+from rich.table import Column, Table
+
+from station.cli.output import err, out
+
+if TYPE_CHECKING:
+    from station.learning.progress import Progress
+    from station.learning.scores import Scores
+
+T = TypeVar("T")
+
+# A wider matrix does not fit a terminal.
+_MAX_GRADES_SHOWN = 8
+
+
+@contextmanager
+def show_progress() -> Iterator["Progress"]:
+    """Bars on a terminal, and a line for each stage elsewhere."""
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    bars = progress.Progress(*columns, console=err, transient=True, refresh_per_second=2, disable=not err.is_terminal)
+
+    def track(items: Sequence[T], doing: str, /) -> Iterable[T]:
+        if not err.is_terminal:
+            err.print(f"{doing} ({len(items)})")
+        task = bars.add_task(doing, total=len(items))
+        for item in items:
+            yield item
+            bars.advance(task)
+        bars.remove_task(task)
+
+    with bars:
+        yield track
+
+
+def figures(first: str, *others: str) -> Table:
+    """A table with a column of names, and then columns of numbers."""
+    return Table(first, *(Column(heading, justify="right") for heading in others), box=box.SIMPLE_HEAD)
+
+
+def print_scores(scores: "Scores") -> None:
+    from station.learning.scores import percent
+
+    low, high = scores.accuracy_interval
+    out.print(
+        f"Accuracy {percent(scores.accuracy)} (95% interval {percent(low)} to {percent(high)}), MCC {scores.mcc:.2f}"
+    )
+    out.print(f"{scores.pictures} pictures in {scores.groups} groups of look-alikes")
+    refused = ", ".join(f"{count} {reason}" for reason, count in scores.refused.items())
+    out.print(f"Refused by the picture checks: {refused or 'none'}")
+
+    if len(scores.grades) <= _MAX_GRADES_SHOWN:
+        grades = figures("true grade", *(f"graded {grade}" for grade in scores.grades))
+        for grade, row in zip(scores.grades, scores.confusion, strict=True):
+            grades.add_row(grade, *map(str, row))
+    else:
+        grades = figures("true grade", "pictures", "right")
+        for own, row in enumerate(scores.confusion):
+            grades.add_row(scores.grades[own], str(sum(row)), str(row[own]))
+    settings = figures("min_confidence", "manual lane", "right, of those graded")
+    for setting in scores.settings:
+        settings.add_row(f"{setting.min_confidence:.1f}", percent(setting.manual_share), percent(setting.accuracy))
+    out.print(grades, settings)

@@ -1,0 +1,32 @@
+"""Score a finished bundle, through the line's own grader."""
+
+import numpy as np
+
+from station.errors import InputError
+from station.grading.decision import Policy
+from station.grading.grader import Grader
+from station.imaging.pictures import read_picture
+from station.imaging.prepare import fit
+from station.learning.data import Data
+from station.learning.groups import find_groups, vein_pattern
+from station.learning.progress import Progress, silently
+from station.learning.scores import Scores, score
+
+
+def evaluate_bundle(grader: Grader, data: Data, progress: Progress = silently) -> Scores:
+    grades = grader.bundle.grades
+    if unknown := [grade for grade in data.grades if grade not in grades]:
+        raise InputError(
+            f"{data.source} has grades that the model does not know: {', '.join(unknown)}. "
+            f"Rename them to the model's ({', '.join(grades)}), or give another model."
+        )
+    decisions, patterns = [], []
+    for slab in progress(data.slabs, "Grading"):
+        picture = fit(read_picture(slab.path))
+        decision = grader.grade(picture, Policy(min_confidence=0))
+        if decision.fault:
+            raise InputError(f"The model fails on {slab.path}: {decision.fault}. Train or export it again.")
+        decisions.append(decision)
+        patterns.append(vein_pattern(picture))
+    labels = np.array([grades.index(slab.grade) for slab in data.slabs], np.intp)
+    return score(decisions, grades, labels, find_groups(np.stack(patterns), data.group_names))

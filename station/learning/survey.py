@@ -1,0 +1,69 @@
+"""A first look at every picture of DATA, before any slow work: can it be read, how is it lit, what is it like."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from station.errors import InputError
+from station.grading.manifest import MAX_GRADES, MIN_GRADES
+from station.imaging.checks import measure
+from station.imaging.pictures import read_picture
+from station.imaging.prepare import fit
+from station.learning.data import Data
+from station.learning.groups import Numbers, find_groups, vein_pattern
+from station.learning.progress import Progress, silently
+
+MIN_PER_GRADE = 4
+MIN_GROUPS = 4
+_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Survey:
+    """One entry a slab, in DATA's order."""
+
+    grades: tuple[str, ...]
+    labels: Numbers
+    """Indices into `grades`."""
+    groups: Numbers
+    readings: list[dict[str, float]]
+
+    def only(self, slabs: Numbers) -> "Survey":
+        return Survey(self.grades, self.labels[slabs], self.groups[slabs], [self.readings[slab] for slab in slabs])
+
+
+def take_survey(data: Data, progress: Progress = silently) -> Survey:
+    _require_enough(data)
+    readings, patterns, unreadable = [], [], []
+    for slab in progress(data.slabs, "Reading pictures"):
+        try:
+            picture = fit(read_picture(slab.path))
+        except InputError as error:
+            unreadable.append(str(error))
+            continue
+        readings.append(measure(picture))
+        patterns.append(vein_pattern(picture))
+    if unreadable:
+        raise InputError("\n  ".join([f"{len(unreadable)} of the pictures cannot be read:", *unreadable[:_LISTED]]))
+
+    groups = find_groups(np.stack(patterns), data.group_names)
+    if groups.max() + 1 < MIN_GROUPS:
+        raise InputError(
+            f"The pictures of {data.source} form only {groups.max() + 1} groups of look-alikes, and an honest score "
+            f"needs {MIN_GROUPS}. Add slabs from other blocks, or give the groups in a CSV's group column."
+        )
+    grades = data.grades
+    return Survey(grades, np.array([grades.index(slab.grade) for slab in data.slabs], np.intp), groups, readings)
+
+
+def _require_enough(data: Data) -> None:
+    if not MIN_GRADES <= len(data.grades) <= MAX_GRADES:
+        raise InputError(
+            f"A model has {MIN_GRADES} to {MAX_GRADES} grades, and {data.source} has {len(data.grades)} "
+            f"({', '.join(data.grades[:_LISTED])}). Check its subfolders, or its grade column."
+        )
+    if few := [f"{grade} has {count}" for grade, count in sorted(data.counts.items()) if count < MIN_PER_GRADE]:
+        raise InputError(
+            f"{data.source} has too few pictures: {', '.join(few)}. Each grade needs at least {MIN_PER_GRADE}, and "
+            "about 100 for a useful model. Add pictures, or correct a misspelt grade."
+        )

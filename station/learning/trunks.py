@@ -1,0 +1,64 @@
+"""A member without its head: an ONNX graph from picture to pooled features. Nothing here needs torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from station.grading.familiarity import Floats
+from station.grading.manifest import RUN_KEY, MemberEntry
+from station.grading.member import FEATURES, PROBABILITIES
+from station.grading.runtime import Session, open_session
+from station.imaging.pictures import Frame, read_picture
+from station.imaging.prepare import Step, prepare
+from station.learning.groups import FLIPS
+from station.learning.heads import Head
+from station.learning.progress import Progress, silently
+
+PICTURE = "picture"
+
+
+@dataclass(frozen=True)
+class Trunk:
+    entry: MemberEntry
+    model: bytes
+
+
+def pool(session: Session, pictures: Sequence[Frame]) -> Floats:
+    """The features of pictures that already have the member's size: picture x feature."""
+    batches = (np.ascontiguousarray(picture[None]) for picture in pictures)
+    return np.concatenate([session.run([FEATURES], {PICTURE: batch})[0] for batch in batches], dtype=np.float32)
+
+
+def extract_features(
+    trunks: Sequence[Trunk], paths: Sequence[Path], steps: Sequence[Step], progress: Progress = silently
+) -> dict[str, Floats]:
+    """For each member: slab x flip x feature. They come from the very graph that the line will run."""
+    sessions = [open_session(trunk.model) for trunk in trunks]
+    features: dict[str, list[Floats]] = {trunk.entry.name: [] for trunk in trunks}
+    for path in progress(paths, "Measuring texture"):
+        views = prepare(read_picture(path), steps)
+        for trunk, session in zip(trunks, sessions, strict=True):
+            picture = views.at(trunk.entry.size, trunk.entry.steps)
+            features[trunk.entry.name].append(pool(session, [picture[flip] for flip in FLIPS]))
+    return {name: np.stack(rows) for name, rows in features.items()}
+
+
+def attach_head(trunk: Trunk, head: Head, run: str) -> bytes:
+    """The whole member. Its head is fp32 whatever the trunk is, and its two tensors can be replaced by name."""
+    model = onnx.load_from_string(trunk.model)
+    model.graph.initializer.extend(
+        [numpy_helper.from_array(head.weights, "head.weights"), numpy_helper.from_array(head.bias, "head.bias")]
+    )
+    model.graph.node.extend(
+        [
+            helper.make_node("Gemm", [FEATURES, "head.weights", "head.bias"], ["head.logits"], name="head"),
+            helper.make_node("Softmax", ["head.logits"], [PROBABILITIES], name="head.softmax"),
+        ]
+    )
+    model.graph.output.insert(0, helper.make_tensor_value_info(PROBABILITIES, TensorProto.FLOAT, [1, len(head.bias)]))
+    helper.set_model_props(model, {RUN_KEY: run})
+    return bytes(model.SerializeToString())

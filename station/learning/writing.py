@@ -1,0 +1,122 @@
+"""The files of a bundle."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import tomlkit
+
+from station.grading.bundle import LEARNED, MANIFEST
+from station.grading.decision import Decision
+from station.grading.familiarity import Floats
+from station.grading.manifest import FORMAT, Manifest
+from station.imaging.pictures import read_picture
+from station.imaging.prepare import fit
+from station.learning.destination import REFERENCE, REPORT
+from station.learning.ensemble import Ensemble
+from station.learning.groups import Numbers
+from station.learning.recipe import Recipe
+from station.learning.report import render_report
+from station.learning.scores import Scores, score
+from station.learning.survey import Survey
+from station.learning.trunks import Trunk, attach_head
+
+REFERENCE_PICTURES = 60
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What was learned, and from what."""
+
+    recipe: Recipe
+    paths: Sequence[Path]
+    survey: Survey
+    trunks: Sequence[Trunk]
+    features: dict[str, Floats]
+    ensemble: Ensemble
+    trials: dict[int, Decision]
+    """Out-of-fold decisions, by slab."""
+
+    def score(self) -> Scores:
+        tried = self.survey.only(np.array(list(self.trials)))
+        return score(list(self.trials.values()), tried.grades, tried.labels, tried.groups)
+
+
+def write_bundle(folder: Path, lesson: Lesson) -> None:
+    run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+    manifest = Manifest(
+        format=FORMAT,
+        run=run,
+        recipe=lesson.recipe.name,
+        grades=lesson.survey.grades,
+        steps=lesson.recipe.steps,
+        limits=lesson.ensemble.limits,
+        members=tuple(trunk.entry for trunk in lesson.trunks),
+    )
+    (folder / MANIFEST).write_text(tomlkit.dumps(manifest.model_dump(mode="json", exclude_none=True)), encoding="utf-8")
+    for trunk in lesson.trunks:
+        (folder / trunk.entry.file).write_bytes(attach_head(trunk, lesson.ensemble.heads[trunk.entry.name], run))
+    _write_learned(folder / LEARNED, lesson, run, _write_references(folder, lesson))
+    (folder / REPORT).write_text(render_report(manifest, lesson.score(), len(lesson.paths)), encoding="utf-8")
+
+
+def folder_name(grade: str) -> str:
+    """The grade's name where any file system takes it; otherwise its plain part and a hash that keeps it distinct."""
+    plain = re.sub(r"[^\w -]", "_", grade).strip()[:40]
+    if plain == grade and not re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", grade, re.IGNORECASE):
+        return grade
+    return f"{plain}~{hashlib.sha256(grade.encode()).hexdigest()[:8]}"
+
+
+def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
+    """Save the reference pictures, and give each one's file by slab."""
+    files = {}
+    for slab in _pick_references(lesson.survey, np.array(list(lesson.trials))):
+        files[slab] = f"{REFERENCE}/{folder_name(lesson.survey.grades[lesson.survey.labels[slab]])}/{slab:05}.jpg"
+        picture = fit(read_picture(lesson.paths[slab]), size=lesson.recipe.reference_size)
+        (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
+        (folder / files[slab]).write_bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
+    return files
+
+
+def _pick_references(survey: Survey, slabs: Numbers) -> list[int]:
+    """As many of each grade, from as many groups as there are, and without regard to how they were graded."""
+    share = max(2, REFERENCE_PICTURES // len(survey.grades))
+    shuffled = np.random.default_rng(0).permutation(slabs)
+    picked: list[int] = []
+    for label in range(len(survey.grades)):
+        own = shuffled[survey.labels[shuffled] == label]
+        repeats = np.ones(len(own), bool)
+        repeats[np.unique(survey.groups[own], return_index=True)[1]] = False
+        picked += own[np.argsort(repeats, kind="stable")][:share].tolist()
+    return picked
+
+
+def _write_learned(path: Path, lesson: Lesson, run: str, references: dict[int, str]) -> None:
+    survey = lesson.survey
+    arrays: dict[str, Any] = {
+        "format": FORMAT,
+        "run": run,
+        "recipe": lesson.recipe.model_dump_json(),
+        "grades": survey.grades,
+        "labels": survey.labels,
+        "groups": survey.groups,
+        "unseen": list(lesson.trials),
+        "reference/slabs": list(references),
+        "reference/files": list(references.values()),
+    }
+    for measure in survey.readings[0]:
+        arrays[f"readings/{measure}"] = np.array([reading[measure] for reading in survey.readings], np.float32)
+    for number, (name, features) in enumerate(lesson.features.items()):
+        votes = [list(lesson.trials[slab].votes[number].probabilities.values()) for slab in references]
+        own = {"features": features.astype(np.float16), "reference_probabilities": np.array(votes, np.float32)}
+        own |= asdict(lesson.ensemble.familiarity[name])
+        arrays |= {f"members/{name}/{key}": array for key, array in own.items()}
+    np.savez_compressed(path, allow_pickle=False, **arrays)

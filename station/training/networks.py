@@ -1,0 +1,81 @@
+"""The torch side of a member: a backbone cut off after its last tap, and the energy layer that pools the taps."""
+
+import logging
+from collections.abc import Sequence
+from itertools import pairwise
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from station.errors import InputError
+from station.grading.member import SCALINGS
+from station.learning.recipe import SCRATCH, MemberRecipe
+
+# The hub advises every download to sign in, and says so again for each retry.
+logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+
+class Scratch(nn.Module):
+    """A very small network with no pretrained weights. Each stage halves the picture."""
+
+    def __init__(self, taps: Sequence[int]) -> None:
+        super().__init__()
+        widths = (3, 16, 16, 24, 32, 48)[: taps[-1] + 2]
+        self.taps = taps
+        self.stages = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(before, after, 3, 2, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU())
+            for before, after in pairwise(widths)
+        )
+
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        maps = [pixels]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return [maps[tap + 1] for tap in self.taps]
+
+
+class Pixels(nn.Module):
+    """The camera's bytes (NHWC, BGR) as ImageNet networks want them (NCHW, RGB, standardised)."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        mean, spread = (torch.tensor(rgb).view(1, 3, 1, 1) for rgb in SCALINGS["imagenet"])
+        self.register_buffer("mean", mean)
+        self.register_buffer("gain", 1 / spread)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return (picture.permute(0, 3, 1, 2)[:, [2, 1, 0]].float() - self.mean) * self.gain
+
+
+class Texture(nn.Module):
+    """Picture to features. Each channel gives its mean, as in a TCNN, and its spread and peak, which catch one crack."""
+
+    def __init__(self, member: MemberRecipe) -> None:
+        super().__init__()
+        self.pixels = Pixels()
+        self.backbone = Scratch(member.taps) if member.network == SCRATCH else _pretrained(member)
+        self.eval()
+
+    def forward(self, picture: Tensor) -> Tensor:
+        pooled = []
+        for maps in self.backbone(self.pixels(picture)):
+            mean = nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
+            power = nn.functional.adaptive_avg_pool2d(maps * maps, 1).flatten(1)
+            pooled += [mean, (power - mean * mean).clamp(min=1e-6).sqrt(), maps.amax((2, 3))]
+        return torch.cat(pooled, 1)
+
+
+def _pretrained(member: MemberRecipe) -> nn.Module:
+    if not timm.is_model(member.network):
+        raise InputError(f"timm has no network {member.network}. Correct the recipe: resnet18.a1_in1k is one.")
+    try:
+        return timm.create_model(member.network, pretrained=True, features_only=True, out_indices=member.taps)
+    except Exception as error:  # The hub, its HTTP client and timm each raise their own kinds.
+        raise InputError(
+            f"Cannot load {member.network} with taps {list(member.taps)}. Its weights are downloaded from "
+            f"huggingface.co once: check the connection, and the recipe.\n  {error}"
+        ) from None

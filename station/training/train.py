@@ -1,0 +1,143 @@
+"""Follow a recipe: to make a bundle, or to cross-validate it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from station.errors import InputError
+from station.grading.bundle import load_bundle
+from station.grading.decision import Decision, Policy
+from station.grading.familiarity import Floats
+from station.grading.grader import Grader
+from station.imaging.pictures import Frame, read_picture
+from station.imaging.prepare import prepare
+from station.learning.data import Data
+from station.learning.destination import new_bundle
+from station.learning.ensemble import FOLDS, Ensemble, as_photographed, fit_ensemble
+from station.learning.groups import Numbers, deal_folds
+from station.learning.progress import Progress, silently
+from station.learning.quantise import quicker_of
+from station.learning.recipe import MemberRecipe, Recipe
+from station.learning.scores import Scores, score
+from station.learning.survey import Survey, take_survey
+from station.learning.trunks import Trunk, extract_features
+from station.learning.writing import Lesson, write_bundle
+from station.training.export import export_trunk
+from station.training.networks import Texture
+from station.training.tuning import tune
+
+_SAMPLES = 32
+_CHECKED = 4
+_TOLERANCE = 0.01
+# Tuned networks leave one part in so many unseen.
+_PARTS = 3
+_MAX_FOLDS = 50
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What was learned without the `scored` slabs."""
+
+    scored: Numbers
+    trunks: Sequence[Trunk]
+    features: dict[str, Floats]
+    ensemble: Ensemble
+
+
+def train(data: Data, recipe: Recipe, out: Path, progress: Progress = silently) -> Scores:
+    """Write a bundle, and say how it should do on new slabs."""
+    if data.source.resolve().is_relative_to(out.resolve()):
+        raise InputError(f"{out} holds the pictures to learn from. Give another --out.")
+    with new_bundle(out) as folder:
+        survey = take_survey(data, progress)
+        seen = _for_tuning(survey, recipe)
+        trunks = _make_trunks(recipe, data.paths, survey, seen, progress)
+        features = extract_features(trunks, data.paths, recipe.steps, progress)
+        unseen = np.flatnonzero(~seen)
+        ensemble, decisions = fit_ensemble(features, survey, recipe, unseen, progress)
+        trials = dict(zip(unseen.tolist(), decisions, strict=True))
+        lesson = Lesson(recipe, data.paths, survey, trunks, features, ensemble, trials)
+        write_bundle(folder, lesson)
+        _require_same_answers(folder, lesson)
+    return lesson.score()
+
+
+def cross_validate(data: Data, recipe: Recipe, column: str | None = None, progress: Progress = silently) -> Scores:
+    """Score a recipe on the folds in a column of DATA, or on folds that keep look-alikes together."""
+    given = _read_folds(data, column) if column is not None else None
+    survey = take_survey(data, progress)
+    folds = deal_folds(survey.labels, survey.groups, FOLDS) if given is None else given
+    decisions: dict[int, Decision] = {}
+    for fold in learn_folds(recipe, data.paths, survey, folds, progress):
+        for slab in fold.scored.tolist():
+            decisions[slab] = fold.ensemble.decide(as_photographed(fold.features, slab), survey.readings[slab])
+    return score([decisions[slab] for slab in sorted(decisions)], survey.grades, survey.labels, survey.groups)
+
+
+def learn_folds(
+    recipe: Recipe, paths: Sequence[Path], survey: Survey, folds: Numbers, progress: Progress = silently
+) -> Iterator[Fold]:
+    """Leave out each fold in turn. Weights, heads, calibration and limits all come from the other folds."""
+    trunks: list[Trunk] = []
+    for fold in progress(np.unique(folds).tolist(), "Cross-validating"):
+        kept = np.flatnonzero(folds != fold)
+        part = survey.only(kept)
+        if len(np.unique(part.groups)) < _PARTS:
+            raise InputError(
+                "One fold holds nearly every group, which leaves too little to learn from. Use more folds."
+            )
+        seen = _for_tuning(part, recipe)
+        # Without epochs the trunks learn nothing from the grades, so one set serves every fold.
+        if recipe.epochs or not trunks:
+            trunks = _make_trunks(recipe, [paths[slab] for slab in kept], part, seen, progress)
+            features = extract_features(trunks, paths, recipe.steps, progress)
+        known = {name: rows[kept] for name, rows in features.items()}
+        ensemble, _ = fit_ensemble(known, part, recipe, np.flatnonzero(~seen))
+        yield Fold(np.flatnonzero(folds == fold), trunks, features, ensemble)
+
+
+def _read_folds(data: Data, column: str) -> Numbers:
+    names, folds = np.unique(data.column(column), return_inverse=True)
+    if not 2 <= len(names) <= _MAX_FOLDS:
+        raise InputError(f"The column {column} makes {len(names)} folds. Give a column that makes 2 to {_MAX_FOLDS}.")
+    return folds
+
+
+def _for_tuning(survey: Survey, recipe: Recipe) -> NDArray[np.bool_]:
+    """Which slabs the networks may train on. A network is too sure of those, so some are kept back to calibrate."""
+    return (deal_folds(survey.labels, survey.groups, _PARTS) > 0) & (recipe.epochs > 0)
+
+
+def _make_trunks(
+    recipe: Recipe, paths: Sequence[Path], survey: Survey, seen: NDArray[np.bool_], progress: Progress
+) -> list[Trunk]:
+    sampled = np.random.default_rng(0).permutation(len(paths))[:_SAMPLES]
+
+    def pictures(member: MemberRecipe, slabs: Numbers) -> list[Frame]:
+        return [prepare(read_picture(paths[slab]), recipe.steps).at(member.size, member.steps) for slab in slabs]
+
+    trunks = []
+    for seed, member in enumerate(progress(recipe.members, "Making members")):
+        torch.manual_seed(seed)
+        network = Texture(member)
+        if recipe.epochs:
+            tune(network, member, pictures(member, np.flatnonzero(seen)), survey.labels[seen], recipe.epochs, progress)
+        samples = pictures(member, sampled)
+        trunk = export_trunk(network, member.entry, samples[:_CHECKED])
+        trunks.append(quicker_of(trunk, samples) if member.int8 else trunk)
+    return trunks
+
+
+def _require_same_answers(folder: Path, lesson: Lesson) -> None:
+    """Load the bundle as the line will, and compare it with what was fitted."""
+    grader = Grader(load_bundle(folder), "cpu")
+    grader.warm()
+    for slab, path in enumerate(lesson.paths[:_CHECKED]):
+        fitted = lesson.ensemble.decide(as_photographed(lesson.features, slab), lesson.survey.readings[slab])
+        loaded = grader.grade(read_picture(path), Policy()).probabilities
+        if any(not abs(loaded.get(grade, -1) - share) <= _TOLERANCE for grade, share in fitted.probabilities.items()):
+            raise InputError(f"The exported members disagree with the fitted ones on {path}, so no bundle was written.")
