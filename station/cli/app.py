@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import learn
+from station.cli import learn, model
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(learn.commands)
+app.add_typer(model.commands, name="model")
 
 
 def main() -> None:
