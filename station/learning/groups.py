@@ -53,7 +53,7 @@ def _matches(patterns: Floats) -> Iterator[tuple[float, int, int]]:
     """Each slab's correlation with its likeliest look-alikes, at the best flip and shift."""
     if len(patterns) >= 20:
         # What all pictures share, such as the belt's edge, comes from the camera.
-        patterns = patterns - np.median(patterns, axis=0)
+        patterns = patterns - np.median(patterns, axis=0).astype(np.float32)
     for slab, others in enumerate(_candidates(patterns)):
         poses = _unit(np.stack([moved for flip in FLIPS for moved in _shifts(patterns[slab][flip], _SHIFT)]))
         middles = _unit(patterns[others, _SHIFT:-_SHIFT, _SHIFT:-_SHIFT])

@@ -47,7 +47,7 @@ def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Number
     """The decisions must have every member's vote, and be made with a `min_confidence` of 0."""
 
     def likeliest(probabilities: Sequence[dict[str, float]]) -> Numbers:
-        return np.array([[shares[grade] for grade in grades] for shares in probabilities]).argmax(axis=1)
+        return np.array([np.argmax([shares[grade] for grade in grades]) for shares in probabilities], np.intp)
 
     given = likeliest([decision.probabilities for decision in decisions])
     right = given == labels

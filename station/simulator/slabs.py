@@ -107,8 +107,8 @@ def _spots(frame: Frame, rng: Generator, count: int, radius: float) -> _Field:
     return np.asarray(cv2.resize(cv2.GaussianBlur(small, (0, 0), 1.2), (width, height)), np.float32)[..., None]
 
 
-def _pixels(values: NDArray[np.floating]) -> Frame:
-    return np.clip(values, 0, 255).astype(np.uint8)
+def _pixels(values: NDArray[np.number]) -> Frame:
+    return as_frame(np.clip(values, 0, 255).astype(np.uint8))
 
 
 def _other_stone(frame: Frame, rng: Generator) -> Frame:

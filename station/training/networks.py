@@ -12,8 +12,9 @@ from station.errors import InputError
 from station.grading.member import SCALINGS
 from station.learning.recipe import SCRATCH, MemberRecipe
 
-# The hub advises every download to sign in, and says so again for each retry.
-logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+# The hub advises every download to sign in, and timm warns about the weights of the layers that are cut off.
+for _library in ("huggingface_hub", "timm"):
+    logging.getLogger(_library).setLevel(logging.ERROR)
 
 
 class Scratch(nn.Module):
@@ -52,7 +53,7 @@ class Pixels(nn.Module):
 
 
 class Texture(nn.Module):
-    """Picture to features. Each channel gives its mean, as in a TCNN, and its spread and peak, which catch one crack."""
+    """Picture to features: each channel's mean, as in a TCNN, and its spread and peak, which catch one crack."""
 
     def __init__(self, member: MemberRecipe) -> None:
         super().__init__()

@@ -93,7 +93,7 @@ def learn_folds(
         seen = _for_tuning(part, recipe)
         # Without epochs the trunks learn nothing from the grades, so one set serves every fold.
         if recipe.epochs or not trunks:
-            trunks = _make_trunks(recipe, [paths[slab] for slab in kept], part, seen, progress)
+            trunks = _make_trunks(recipe, [paths[slab] for slab in kept.tolist()], part, seen, progress)
             features = extract_features(trunks, paths, recipe.steps, progress)
         known = {name: rows[kept] for name, rows in features.items()}
         ensemble, _ = fit_ensemble(known, part, recipe, np.flatnonzero(~seen))
