@@ -15,6 +15,7 @@ from station.config import read_toml
 from station.errors import InputError
 from station.grading.familiarity import Familiarity
 from station.grading.manifest import FORMAT, Manifest
+from station.grading.onnx_file import HEAD_BYTES, require_content
 
 MANIFEST = "model.toml"
 LEARNED = "learned.npz"
@@ -78,7 +79,9 @@ def load_bundle(folder: Path) -> Bundle:
     try:
         if not (folder / MANIFEST).is_file():
             cause = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
-            raise InputError(f"The model {folder} {cause}. Give the folder that `station train --out` made.")
+            raise InputError(
+                f"The model {folder} {cause}. Give the folder that `station train` or `station model import` made."
+            )
         digests = {MANIFEST: _file_digest(folder, MANIFEST)}
         manifest = read_toml(folder / MANIFEST, Manifest)
         files = [member.file for member in manifest.members]
@@ -95,6 +98,7 @@ def load_bundle(folder: Path) -> Bundle:
 
 def _file_digest(folder: Path, file: str) -> str:
     with _open(folder, file) as stream:
+        require_content(stream.read(HEAD_BYTES), folder / file)
         return _digest(stream)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
 from station.config import GradeName, Table
+from station.grading.onnx_file import stays_inside
 from station.imaging.checks import Measure, Range
 from station.imaging.prepare import Size, Step
 
@@ -16,7 +17,11 @@ MIN_SIDE, MAX_SIDE = 32, 2048
 RUN_KEY = "station.run"
 """The ONNX metadata key under which a member names the training run that made it."""
 
+Layout = Literal["NCHW", "NHWC"]
+Colours = Literal["RGB", "BGR"]
 Scaling = Literal["0..255", "0..1", "-1..1", "imagenet", "caffe"]
+Output = Literal["probabilities", "logits"]
+Pose = Literal["lying", "upright"]
 
 
 def parse_size(text: object) -> Size:
@@ -32,8 +37,7 @@ WrittenSize = Annotated[Size, BeforeValidator(parse_size), PlainSerializer(lambd
 
 
 def _inside_bundle(file: str) -> str:
-    path = PurePosixPath(file)
-    if path.is_absolute() or ".." in path.parts or "\\" in file or "\0" in file or not path.name:
+    if not stays_inside(file):
         raise ValueError("leads outside the bundle; put the file in the bundle's folder and give its name")
     return file
 
@@ -43,11 +47,15 @@ class MemberEntry(Table):
 
     file: Annotated[str, AfterValidator(_inside_bundle)]
     size: WrittenSize
-    layout: Literal["NCHW", "NHWC"]
-    colours: Literal["RGB", "BGR"]
+    layout: Layout
+    colours: Colours
     scaling: Scaling
-    output: Literal["probabilities", "logits"]
+    output: Output
     steps: tuple[Step, ...] = ()
+    pose: Pose | None = None
+    """How the slab is shown to it. Lying, as preparation leaves it, where this is not given."""
+    order: tuple[GradeName, ...] | None = None
+    """The grades in the order of its outputs, where that is not the bundle's order."""
 
     @property
     def name(self) -> str:
@@ -59,7 +67,7 @@ class Manifest(Table):
     run: str | None = None
     recipe: str | None = None
     grades: tuple[GradeName, ...] = Field(min_length=MIN_GRADES, max_length=MAX_GRADES)
-    """In the order of every member's outputs."""
+    """In the order of the outputs of every member that has no `order` of its own."""
     steps: tuple[Step, ...] = ()
     limits: dict[Measure, Range] = Field(default_factory=dict)
     members: tuple[MemberEntry, ...] = Field(min_length=1, max_length=32)
@@ -68,8 +76,13 @@ class Manifest(Table):
     @classmethod
     def _known_format(cls, table: object) -> object:
         # Checked first: a newer file has keys that would otherwise be reported as misspelt.
-        if isinstance(table, dict) and table.get("format", FORMAT) != FORMAT:
-            raise ValueError(f"it has format {table['format']!r}, and this station reads {FORMAT}; upgrade the station")
+        given = table.get("format", FORMAT) if isinstance(table, dict) else FORMAT
+        if isinstance(given, int) and given > FORMAT:
+            raise ValueError(
+                f"it has format {given}, newer than the {FORMAT} that this station reads; upgrade the station"
+            )
+        if given != FORMAT:
+            raise ValueError(f"format: no station writes {given!r}; set it to {FORMAT}")
         return table
 
     @model_validator(mode="after")
@@ -78,4 +91,7 @@ class Manifest(Table):
             raise ValueError("grades: a name is listed twice")
         if len({member.name for member in self.members}) < len(self.members):
             raise ValueError("members: two files have the same name")
+        for member in self.members:
+            if member.order is not None and sorted(member.order) != sorted(self.grades):
+                raise ValueError(f"members: the order of {member.file} must list each of {', '.join(self.grades)} once")
         return self

@@ -1,6 +1,7 @@
 """One network of the ensemble: give it the picture as it wants it, and read its answer."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -12,7 +13,8 @@ from station.errors import InputError
 from station.grading.bundle import Bundle
 from station.grading.familiarity import Floats
 from station.grading.manifest import MemberEntry, Scaling
-from station.grading.runtime import Cancel, device_of, open_session
+from station.grading.onnx_file import open_onnx
+from station.grading.runtime import Cancel, device_of
 from station.imaging.prepare import Views
 
 PROBABILITIES, FEATURES = "probabilities", "features"
@@ -27,6 +29,9 @@ SCALINGS: dict[Scaling, tuple[_Rgb, _Rgb]] = {
     "caffe": ((123.68, 116.779, 103.939), (1, 1, 1)),
 }
 _PIXEL_TYPES = {"tensor(uint8)": "uint8", "tensor(float16)": "float16", "tensor(float)": "float32"}
+_MAX_BATCH = 256
+# Wide enough for the rounding of an fp16 softmax.
+_SUM_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,11 @@ class Answer:
 
 def feed(views: Views, entry: MemberEntry, pixel_type: str) -> NDArray[Any]:
     """A batch of one picture, as the member's entry describes it."""
-    picture: NDArray[Any] = views.at(entry.size, entry.steps)
+    picture: NDArray[Any]
+    if entry.pose == "upright":
+        picture = cv2.rotate(views.at(entry.size[::-1], entry.steps), cv2.ROTATE_90_COUNTERCLOCKWISE)
+    else:
+        picture = views.at(entry.size, entry.steps)
     if entry.colours == "RGB":
         picture = cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
     if entry.layout == "NCHW":
@@ -56,32 +65,55 @@ def softmax(logits: NDArray[np.floating[Any]]) -> Floats:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True), np.float32)
 
 
+def are_probabilities(scores: Floats) -> bool:
+    """Whether every row is a set of shares that add up to one."""
+    return bool(scores.min() >= 0 and np.abs(scores.sum(axis=-1) - 1).max() <= _SUM_TOLERANCE)
+
+
+class Network:
+    """A loaded ONNX file that takes one picture. It does not know what its outputs mean."""
+
+    def __init__(self, data: bytes, path: Path, device: Device = "cpu") -> None:
+        self.session = open_onnx(data, path, device)
+        inputs = self.session.get_inputs()
+        if len(inputs) != 1 or inputs[0].type not in _PIXEL_TYPES:
+            raise InputError(f"{path} must take one input, a picture of uint8, float16 or float32. Export it again.")
+        self._input, self.pixel_type = inputs[0].name, _PIXEL_TYPES[inputs[0].type]
+        self.shape = tuple(side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape)
+        """None where the graph leaves a side open."""
+        self.batch = next(iter(self.shape), None) or 1
+        if self.batch > _MAX_BATCH:
+            raise InputError(f"{path} takes {self.batch} pictures at a time. Export it again with a batch of 1.")
+        self.outputs: list[str] = [output.name for output in self.session.get_outputs()]
+        if not self.outputs:
+            raise InputError(f"{path} has no output. Export it again.")
+
+    def run(self, views: Views, entry: MemberEntry, outputs: list[str], cancel: Cancel) -> list[Floats]:
+        """These outputs, for one slab."""
+        batch = feed(views, entry, self.pixel_type)
+        if self.batch > 1:
+            batch = batch.repeat(self.batch, axis=0)
+        given = self.session.run(outputs, {self._input: batch}, cancel.options)
+        return [np.asarray(output, np.float32).reshape(self.batch, -1)[0] for output in given]
+
+
 class Member:
     def __init__(self, bundle: Bundle, entry: MemberEntry, device: Device) -> None:
         self.name = entry.name
         self._entry = entry
         path = bundle.folder / entry.file
-        try:
-            self._session = open_session(bundle.read(entry.file), device)
-        except InputError:
-            raise
-        except Exception as error:  # The runtime's errors share no base class.
-            raise InputError(f"{path} does not load as ONNX. Copy or export it again.\n  {error}") from None
-        self.device = device_of(self._session)
-
-        inputs = self._session.get_inputs()
-        if len(inputs) != 1 or inputs[0].type not in _PIXEL_TYPES:
-            raise InputError(f"{path} must take one input, a picture of uint8, float16 or float32. Export it again.")
-        self._input, self._pixel_type = inputs[0].name, _PIXEL_TYPES[inputs[0].type]
-        if self._pixel_type == "uint8" and entry.scaling != "0..255":
+        self._network = network = Network(bundle.read(entry.file), path, device)
+        self.device = device_of(network.session)
+        if network.pixel_type == "uint8" and entry.scaling != "0..255":
             raise InputError(f'{path} takes whole numbers. Set its scaling to "0..255" in model.toml.')
 
-        outputs = [output.name for output in self._session.get_outputs()]
-        scores = PROBABILITIES if PROBABILITIES in outputs else outputs[0]
-        self._outputs = [scores, FEATURES] if FEATURES in outputs else [scores]
+        scores = PROBABILITIES if PROBABILITIES in network.outputs else network.outputs[0]
+        self._outputs = [scores, FEATURES] if FEATURES in network.outputs else [scores]
+        self._places = [(entry.order or bundle.grades).index(grade) for grade in bundle.grades]
 
     def run(self, views: Views, cancel: Cancel) -> Answer:
-        batch = feed(views, self._entry, self._pixel_type)
-        outputs = self._session.run(self._outputs, {self._input: batch}, cancel.options)
-        scores, *features = (np.asarray(output, np.float32).ravel() for output in outputs)
+        scores, *features = self._network.run(views, self._entry, self._outputs, cancel)
+        # A wrong number of outputs is left as it is, for the grader to report.
+        if len(scores) == len(self._places):
+            scores = scores[self._places]
         return Answer(softmax(scores) if self._entry.output == "logits" else scores, *features)
