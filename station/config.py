@@ -133,8 +133,13 @@ class RecordSettings(Table):
     doubtful_below: float = Field(0.7, ge=0, le=1)
 
 
+class ConsoleSettings(Table):
+    port: int | None = Field(None, ge=1, le=65535)
+    host: str = Field("127.0.0.1", min_length=1)
+
+
 class Product(Table):
-    model: Location
+    model: Location | None = None  # Without one, the product's slabs are collected for grading.
     lanes: dict[GradeName, Word] = Field(min_length=2, max_length=50)
     min_confidence: float = Field(0.5, ge=0, le=1)
     min_members: int | None = Field(None, ge=1)
@@ -145,6 +150,7 @@ class Config(Table):
     plc: PlcSettings
     line: LineSettings = Field(default_factory=dict, validate_default=True)
     records: RecordSettings = RecordSettings()
+    console: ConsoleSettings = ConsoleSettings()
     products: dict[Annotated[int, Field(ge=0, le=32767)], Product] = Field(min_length=1, max_length=100)
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import learn, model
+from station.cli import demo, learn, line, model
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -13,6 +13,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(demo.commands)
+app.add_typer(line.commands)
 app.add_typer(learn.commands)
 app.add_typer(model.commands, name="model")
 

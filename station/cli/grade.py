@@ -32,7 +32,7 @@ def warm_grader(model: Path, device: "Device") -> "Grader":
     return grader
 
 
-def _pictures_in(path: Path) -> list[Path]:
+def pictures_in(path: Path) -> list[Path]:
     from station.errors import InputError
     from station.imaging.pictures import SUFFIXES, find_pictures
 
@@ -56,7 +56,7 @@ def grade(
     from station.imaging.pictures import read_picture
     from station.status import Status
 
-    pictures = [picture for path in paths for picture in _pictures_in(path)]
+    pictures = [picture for path in paths for picture in pictures_in(path)]
     grader = warm_grader(model, device)
     failed = 0
     for picture in pictures:
@@ -98,7 +98,7 @@ def bench(
 
     if baseline:
         require_torch("Building the baseline")
-    paths = _pictures_in(images) if images.is_dir() or is_picture(images.name) else read_data(images).paths
+    paths = pictures_in(images) if images.is_dir() or is_picture(images.name) else read_data(images).paths
     spread = paths[:: max(1, len(paths) // _BENCH_FRAMES)][:_BENCH_FRAMES]
     frames = [fit(read_picture(path), size=CAMERA_SIZE) for path in spread]
     grader = warm_grader(model, device)

@@ -34,7 +34,8 @@ class Archiving(Loop):
         if frame is None or docket.checksum is None or answer is None or docket.picture:
             return
         routine = answer.status is Status.GRADED and answer.confidence >= self._settings.doubtful_below
-        if self._settings.pictures == "none" or (routine and self._settings.pictures == "doubtful"):
+        wanted = {"all": True, "doubtful": not routine, "none": answer.status is Status.COLLECTING}
+        if not wanted[self._settings.pictures]:
             return
         docket.picture = picture_name(docket.time, *docket.slab.key, docket.checksum)
         # A share of the queue is left to the pictures that matter most.

@@ -39,7 +39,7 @@ class Capture(Loop):
         self._log = log
         self._grade = grade
         self._orders: queue.SimpleQueue[Docket | None] = queue.SimpleQueue()
-        self._is_open = False
+        self.is_open = False
         self._expecting = False
         self._last_checksum: str | None = None
 
@@ -51,13 +51,13 @@ class Capture(Loop):
 
     def step(self) -> None:
         try:
-            if not self._is_open:
+            if not self.is_open:
                 self._open()
             self._obey(0 if self._expecting else IDLE_S)
             if grab := self._camera.grab(ARMED_S if self._expecting else 0):
                 self._hand_over(grab)
         except CameraError as error:
-            self._is_open = self._expecting = False
+            self.is_open = self._expecting = False
             self._alarms.start(Alarm.CAMERA_MISSING, str(error))
             with self._board.turn() as (handshake, _):
                 handshake.camera_lost()
@@ -70,7 +70,7 @@ class Capture(Loop):
 
     def _open(self) -> None:
         self._camera.open()
-        self._is_open = True
+        self.is_open = True
         self._alarms.clear(Alarm.CAMERA_MISSING)
         self._log.info("camera open", size=self._camera.size, has_clock=self._camera.has_clock)
         with self._board.turn() as (handshake, now):

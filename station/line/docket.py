@@ -16,6 +16,7 @@ VERDICTS: dict[int, Verdict] = {TAKEN: "taken", REFUSED: "refused"}
 @dataclass(eq=False)
 class Docket:
     slab: Slab
+    lot: str | None
     cancel: Cancel = field(default_factory=Cancel)
     frame: Frame | None = None
     checksum: str | None = None
@@ -48,6 +49,7 @@ class Docket:
             product=slab.product,
             status=int(answer.status),
             reason=answer.reason,
+            lot=self.lot,
             grade=decision.grade if answer.status.graded else None,
             lane=answer.lane,
             confidence=round(answer.confidence, 4),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from station.config import Device, Product
 from station.errors import InputError
 from station.grading.bundle import Bundle
-from station.grading.decision import Decision, Policy
+from station.grading.decision import Decision
 from station.grading.grader import Grader
 from station.plc.slab import Answer
 
@@ -13,12 +13,11 @@ from station.plc.slab import Answer
 @dataclass(frozen=True)
 class RunningModel:
     grader: Grader
-    policy: Policy
-    lanes: dict[str, int]
+    product: Product
 
     def answer(self, decision: Decision) -> Answer:
         # By name, so that the order of a model's classes cannot move a slab.
-        lane = 0 if decision.grade is None else self.lanes[decision.grade]
+        lane = 0 if decision.grade is None else self.product.lanes[decision.grade]
         return Answer(decision.status, decision.reason, lane, decision.confidence)
 
 
@@ -36,7 +35,3 @@ def warm_grader(bundle: Bundle, device: Device) -> Grader:
     grader = Grader(bundle, device)
     grader.warm()
     return grader
-
-
-def running_model(grader: Grader, product: Product) -> RunningModel:
-    return RunningModel(grader, Policy(product.min_confidence, product.min_members), product.lanes)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 from station.alarms import Alarm
 from station.camera.source import Camera, make_camera
@@ -17,11 +18,12 @@ from station.grading.grader import Grader
 from station.line.annunciator import Annunciator
 from station.line.archiving import Archiving
 from station.line.capture import Capture
+from station.line.desk import Desk
 from station.line.docket import Docket
 from station.line.exchange import Exchange
 from station.line.judging import Judging
 from station.line.logs import Log, Logbook
-from station.line.products import RunningModel, check_fit, running_model, warm_grader
+from station.line.products import RunningModel, check_fit, warm_grader
 from station.line.recording import Recording
 from station.line.state_folder import claim
 from station.line.switchboard import Switchboard
@@ -49,21 +51,24 @@ class Service:
         self.slabs = self.manual = 0
         software = config.camera.kind == "basler" and config.camera.trigger == "software"
         timing = Timing(config.line.budget_ms / 1000, software, config.plc.silence_s, config.camera.quiet_s)
-        self.board = board = Switchboard(Handshake(timing))
+        self.desk = desk = Desk(config.line.state_dir, config.products, log)
+        desk.commands["status"] = self.status
+        self.board = board = Switchboard(Handshake(timing), lambda: desk.steering.lot)
         self.recording = Recording(config.line.state_dir, alarms)
         self.archiving = Archiving(config.line.state_dir, config.records, alarms)
         self.trends = Trends(config.line.state_dir, alarms)
-        self.judging = Judging(self.models, config.camera.crop, board, alarms)
+        self.judging = Judging(self.models, config, desk, board, alarms)
         self.capture = Capture(camera, software, board, alarms, log, self.judging.submit)
         self.exchange = Exchange(config.plc, board, alarms, self.recording.settle)
         # In the order of stopping: each before those that it feeds.
-        self._loops = (self.exchange, self.capture, self.judging, self.recording, self.archiving, self.trends)
+        self._loops = (desk, self.exchange, self.capture, self.judging, self.recording, self.archiving, self.trends)
         board.restart_stream = self.capture.restart_stream
         board.routes |= {Do.ARM: self.capture.arm, Do.RECORD: self._record, Do.FINISH: self._finish}
 
     def run(self) -> bool:
         """Grade slabs until `stop_asked` is set. False if the process must be started again."""
-        bundles = {number: load_bundle(product.model) for number, product in self.config.products.items()}
+        products = self.config.products
+        bundles = {number: load_bundle(product.model) for number, product in products.items() if product.model}
         for number, bundle in bundles.items():
             check_fit(bundle, number, self.config.products[number])
         self.log.info("starting", camera=self.config.camera.kind, plc=describe(self.config.plc), pid=os.getpid())
@@ -75,7 +80,7 @@ class Service:
             for number, bundle in bundles.items():
                 if bundle.hash not in graders:
                     graders[bundle.hash] = warm_grader(bundle, self.config.line.device)
-                self.models[number] = running_model(graders[bundle.hash], self.config.products[number])
+                self.models[number] = RunningModel(graders[bundle.hash], self.config.products[number])
                 self.log.info("model warm", product=number, model=bundle.hash, device=graders[bundle.hash].device)
             # A full collection over the libraries' objects would hold every thread for tens of milliseconds.
             gc.freeze()
@@ -91,6 +96,38 @@ class Service:
         allowed_s = STUCK_S + self.config.line.budget_ms / 1000
         loops = (self.exchange, self.capture, self.judging)
         return all(time.monotonic() - loop.stepped_at < allowed_s for loop in loops)
+
+    def status(self) -> dict[str, Any]:
+        with self.board.turn(wake=False) as (handshake, now):
+            state, plc_alive, camera = handshake.state(now), handshake.pulse.alive(now), self.capture.is_open
+        graders = {number: model.grader for number, model in self.models.copy().items()}
+        products = {
+            number: {
+                "model": graders[number].bundle.hash if number in graders else None,
+                "folder": str(graders[number].bundle.folder) if number in graders else None,
+                "device": graders[number].device if number in graders else None,
+                "min_confidence": self.desk.min_confidence(number),
+            }
+            for number in self.config.products
+        }
+        alarms = [
+            {"code": active.alarm.code, "name": active.alarm.name, "detail": active.detail, "for_s": now - active.since}
+            for active in self.alarms.active()
+        ]
+        steering = self.desk.steering
+        return {
+            "state": state.name.lower(),
+            "camera": camera,
+            "plc": plc_alive,
+            "products": products,
+            "alarms": alarms,
+            "held_by": steering.held_by,
+            "lot": steering.lot,
+            "slabs": self.slabs,
+            "manual": self.manual,
+            "rows_lost": self.recording.lost,
+            "pictures_lost": self.archiving.lost,
+        }
 
     def _watch(self) -> bool:
         ticks = overdue = 0
@@ -112,12 +149,12 @@ class Service:
             if state != was:
                 self.log.info("state", state=state)
             if ticks % NOTIFY_TICKS == 0:
-                notify(f"STATUS={self._status(state)}", *(["WATCHDOG=1"] if self.healthy() else []))
+                notify(f"STATUS={self._status_line(state)}", *(["WATCHDOG=1"] if self.healthy() else []))
             ticks += 1
             time.sleep(TICK_S)
         return True
 
-    def _status(self, state: str) -> str:
+    def _status_line(self, state: str) -> str:
         status = f"{state.capitalize()}: {self.slabs} slabs, {self.manual} to the manual lane."
         if active := self.alarms.active():
             alarm, detail, *_ = active[0]
@@ -156,6 +193,7 @@ class Service:
         self.manual += not row.lane or row.verdict != "taken"
         self.recording.put(docket.slab.count, row)
         self.trends.put(row)
+        self.desk.show(row, docket.frame)
         self.log.info("slab", **{key: value for key, value in row.as_json().items() if key != "id"})
 
 

@@ -13,11 +13,12 @@ from station.plc.slab import Do, Slab
 class Switchboard:
     """Nothing that can block happens during a turn, so no device holds up another."""
 
-    def __init__(self, handshake: Handshake) -> None:
+    def __init__(self, handshake: Handshake, lot: Callable[[], str | None]) -> None:
         self.news = threading.Event()  # Wakes the PLC thread.
         self.restart_stream: Callable[[], None] = lambda: None
         self.routes: dict[Do, Callable[[Docket], None]] = {Do.CANCEL: lambda docket: docket.cancel.set()}
         self._handshake = handshake
+        self._lot = lot
         self._lock = threading.Lock()
         self._dockets: dict[Slab, Docket] = {}
 
@@ -40,5 +41,5 @@ class Switchboard:
     def docket(self, slab: Slab) -> Docket:
         """Call it during a turn."""
         if slab not in self._dockets:
-            self._dockets[slab] = Docket(slab)
+            self._dockets[slab] = Docket(slab, self._lot())
         return self._dockets[slab]

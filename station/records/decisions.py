@@ -20,9 +20,10 @@ MIGRATIONS = (
     """
     CREATE TABLE decisions (
         id INTEGER PRIMARY KEY, time REAL NOT NULL, epoch INTEGER NOT NULL, slab INTEGER NOT NULL,
-        product INTEGER NOT NULL, status INTEGER NOT NULL, reason TEXT NOT NULL, grade TEXT, lane INTEGER NOT NULL,
-        confidence REAL NOT NULL, probabilities TEXT NOT NULL, members TEXT NOT NULL, readings TEXT NOT NULL,
-        model TEXT, checksum TEXT, picture TEXT, latency_ms REAL, timings TEXT NOT NULL, verdict TEXT NOT NULL
+        product INTEGER NOT NULL, status INTEGER NOT NULL, reason TEXT NOT NULL, lot TEXT, grade TEXT,
+        lane INTEGER NOT NULL, confidence REAL NOT NULL, probabilities TEXT NOT NULL, members TEXT NOT NULL,
+        readings TEXT NOT NULL, model TEXT, checksum TEXT, picture TEXT, latency_ms REAL, timings TEXT NOT NULL,
+        verdict TEXT NOT NULL
     );
     CREATE INDEX decisions_by_slab ON decisions (slab);
     CREATE INDEX decisions_by_model ON decisions (model, product);

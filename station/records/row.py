@@ -16,6 +16,7 @@ class Row:
     product: int
     status: int
     reason: str
+    lot: str | None = None
     grade: str | None = None
     lane: int = 0
     confidence: float = 0.0

@@ -1,0 +1,127 @@
+"""`station demo`: the whole line on loopback."""
+
+import math
+import signal
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from station.cli.output import Json, err, out, print_json
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from station.simulator.audit import Outcome
+    from station.simulator.plant import Plant
+
+commands = typer.Typer()
+
+_SHOWN = 12
+_REFRESH_S = 0.25
+
+
+@commands.command()
+def demo(
+    model: Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the demo bundle.")] = None,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Pictures (a folder or a CSV), in place of drawn slabs.")
+    ] = None,
+    slabs: Annotated[int | None, typer.Option(min=1, help="Stop after so many. Otherwise press Ctrl-C.")] = None,
+    rate: Annotated[float, typer.Option(min=1, max=1500, help="Slabs a minute.")] = 120,
+    budget_ms: Annotated[int, typer.Option(min=1, max=30000, help="From the trigger to the PLC.")] = 250,
+    json: Json = False,
+) -> None:
+    """Run the whole line with an emulated camera and a simulated PLC."""
+    from station.simulator.plant import Setup, open_plant
+    from station.simulator.scene import drawn_slabs, slabs_from_files
+
+    supply = partial(slabs_from_files, _pictures(images)) if images else drawn_slabs
+    source = f"Pictures from {images}." if images else "The slabs are synthetic: drawn, not photographed."
+    err.print(f"{source} The camera and the PLC are simulated.{'' if slabs else ' Ctrl-C stops.'}", soft_wrap=True)
+    if images and not model:
+        err.print("The demo bundle knows only drawn slabs, and sends real stone to the manual lane. Give --model.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with open_plant(Setup(model or Setup.model, supply, rate, budget_ms)) as plant:
+        try:
+            plant.start()
+            plant.wait_until_ready()
+            plant.controller.to_feed = slabs or math.inf
+            _watch(plant, quiet=json)
+        except KeyboardInterrupt:
+            pass
+        summary = plant.finish() | {"synthetic": images is None}
+    if json:
+        print_json(summary)
+    else:
+        out.print(_totals(summary), soft_wrap=True)
+    if summary["mixed_up"]:
+        raise typer.Exit(1)
+
+
+def _pictures(images: Path) -> list[tuple[Path, str | None]]:
+    from station.cli.grade import pictures_in
+    from station.imaging.pictures import is_picture
+    from station.learning.data import read_data
+
+    if images.is_dir() or is_picture(images.name):
+        return [(path, None if images in (path, path.parent) else path.parent.name) for path in pictures_in(images)]
+    return [(slab.path, slab.grade) for slab in read_data(images).slabs]
+
+
+def _watch(plant: "Plant", quiet: bool) -> None:
+    """Until the last slab is through the gate: a live table on a terminal, and a line a slab elsewhere."""
+    from rich.live import Live
+
+    printed, done = 0, False
+    with ExitStack() as screen:
+        live = screen.enter_context(Live(console=out, auto_refresh=False)) if out.is_terminal and not quiet else None
+        while not done:
+            done = plant.wait(lambda: not (plant.controller.to_feed or plant.controller.passages), _REFRESH_S)
+            plant.weigh()
+            if live:
+                live.update(_table(plant, with_totals=not done), refresh=True)
+            elif not quiet:
+                for outcome in plant.audit.latest():
+                    if outcome.passage.piece.number > printed:
+                        printed = outcome.passage.piece.number
+                        out.print("  ".join(_cells(plant, outcome)), soft_wrap=True)
+
+
+def _cells(plant: "Plant", outcome: "Outcome") -> list[str]:
+    passage, record = outcome.passage, outcome.record or {}
+    result = passage.tracked.result if passage.tracked else None
+    return [
+        time.strftime("%X", time.localtime(time.time() - time.monotonic() + passage.entered_at)),
+        str(passage.piece.number),
+        passage.picture.grade if passage.picture.grade in plant.lanes[1] else "?",
+        record.get("grade") or "-",
+        f"{result.confidence / 10000:.2f}" if result else "-",
+        str(passage.lane or "manual"),
+        str(result.latency_ms) if result else "-",
+        "MIXED UP" if outcome.mixed_up else outcome.reason,
+    ]
+
+
+def _table(plant: "Plant", with_totals: bool) -> "RenderableType":
+    from rich import box
+    from rich.console import Group
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in ("time", "slab", "label", "grade", "sure", "lane", "ms"):
+        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("reason", overflow="fold")
+    for outcome in plant.audit.latest()[-_SHOWN:]:
+        table.add_row(*map(Text, _cells(plant, outcome)), style=None if outcome.passage.lane else "yellow")
+    return Group(table, Text(_totals(plant.audit.summary()))) if with_totals else table
+
+
+def _totals(summary: dict[str, Any]) -> str:
+    counts = "{slabs} slabs: {graded} graded, {manual} manual, {late} late, {mixed_up} mixed up.".format(**summary)
+    latency = summary["latency_ms"]
+    return counts if latency["p50"] is None else f"{counts} Latency p50 {latency['p50']} ms, p99 {latency['p99']} ms."

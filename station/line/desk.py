@@ -1,0 +1,108 @@
+"""The thread that takes requests from the control socket, and the requests that watch and steer the line."""
+
+import base64
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import cv2
+from pydantic import Field
+
+from station.config import Product
+from station.control.channel import Listener
+from station.control.steering import Lot, Share, read_steering, write_steering
+from station.errors import InputError
+from station.imaging.pictures import Frame
+from station.line.logs import Log
+from station.line.loop import Loop
+from station.records.row import Row
+
+LATEST = 12
+# Of the latest slabs' frames, so many bytes stay in memory.
+FRAME_BYTES = 24_000_000
+RETRY_S = 1.0
+
+
+class Desk(Loop):
+    def __init__(self, state_dir: Path, products: Mapping[int, Product], log: Log) -> None:
+        super().__init__("control")
+        self.steering = read_steering(state_dir)
+        # Others add theirs before the thread starts.
+        self.commands: dict[str, Callable[..., Any]] = {
+            command.__name__: command
+            for command in (self.hold, self.set_lot, self.set_min_confidence, self.latest, self.picture)
+        }
+        self._state_dir = state_dir
+        self._products = products
+        self._log = log
+        self._listener: Listener | None = None
+        self._changing = threading.Lock()
+        self._latest: deque[Row] = deque(maxlen=LATEST)
+        self._frames: deque[tuple[int, int, Frame]] = deque(maxlen=LATEST)
+
+    def step(self) -> None:
+        if self._listener is None:
+            try:
+                self._listener = Listener(self._state_dir, self.commands)
+            except OSError:  # The disk has its own alarm.
+                self.pause(RETRY_S)
+                return
+            self._listener.timeout = 0.1
+        self._listener.handle_request()
+
+    def finish(self) -> None:
+        if self._listener:
+            self._listener.server_close()
+
+    def show(self, row: Row, frame: Frame | None) -> None:
+        self._latest.append(row)
+        if frame is not None:
+            while self._frames and (len(self._frames) + 1) * frame.nbytes > FRAME_BYTES:
+                self._frames.popleft()
+            self._frames.append((row.epoch, row.slab, frame))
+
+    def min_confidence(self, product: int) -> float:
+        return self.steering.min_confidence.get(product, self._products[product].min_confidence)
+
+    def latest(self) -> list[dict[str, Any]]:
+        """The last slabs' rows, the newest last. They come from memory, so a failing disk does not hide them."""
+        return [vars(row) for row in self._latest.copy()]
+
+    def picture(self, epoch: int, slab: int, width: Annotated[int, Field(ge=16, le=1024)] = 1024) -> str | None:
+        """The frame of one of those slabs, as a JPEG in base64, whether or not pictures are kept."""
+        for *key, frame in self._frames.copy():
+            if key == [epoch, slab]:
+                small = cv2.resize(frame, (width, max(1, width * frame.shape[0] // frame.shape[1])))
+                return base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].data).decode()
+        return None
+
+    def hold(self, on: bool, by: str) -> None:
+        """Send every slab to the manual lane, or release them."""
+        self._change(by, lambda: {"held_by": by if on else None})
+
+    def set_lot(self, lot: Lot | None, by: str) -> None:
+        self._change(by, lambda: {"lot": lot or None})
+
+    def set_min_confidence(self, product: int, value: Share | None, by: str) -> None:
+        """None goes back to the configuration's value."""
+        if product not in self._products:
+            raise InputError(f"Product {product} is not in the configuration. Choose another.")
+
+        def changed() -> dict[str, Any]:
+            values = self.steering.min_confidence | {product: value}
+            return {"min_confidence": {number: share for number, share in values.items() if share is not None}}
+
+        self._change(by, changed)
+
+    def _change(self, by: str, changed: Callable[[], dict[str, Any]]) -> None:
+        with self._changing:
+            self.steering = self.steering.model_copy(update=(update := changed()))
+            self._log.info("steered", by=by, **update)
+            try:
+                write_steering(self._state_dir, self.steering)
+            except OSError as error:
+                raise InputError(
+                    f"The change is in force, but a restart would undo it: {error.strerror}. Check the station's disk."
+                ) from None

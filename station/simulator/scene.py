@@ -1,0 +1,109 @@
+"""What pylon's emulated camera sees: the picture of the slab in view, or the empty belt."""
+
+import itertools
+import queue
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from station.camera.source import checksum
+from station.errors import InputError
+from station.imaging.pictures import Frame, read_picture
+from station.imaging.prepare import CAMERA_SIZE, fit
+from station.simulator.slabs import GRADES, draw_slab, spoil
+
+# A frame, and its true grade if that is known.
+Supply = Iterator[tuple[Frame, str | None]]
+# The demo bundle learned from lower seeds.
+_FIRST_SEED = 1_000_000
+_READY = 6
+
+
+def drawn_slabs() -> Supply:
+    rng = np.random.default_rng(0)
+    for seed in itertools.count(_FIRST_SEED):
+        grade = GRADES[rng.integers(len(GRADES))]
+        yield draw_slab(grade, seed), grade
+
+
+def slabs_from_files(files: Sequence[tuple[Path, str | None]]) -> Supply:
+    """The pictures as a camera would take them, shuffled, round and round."""
+    rng = np.random.default_rng(0)
+    while True:
+        for index in rng.permutation(len(files)):
+            path, grade = files[index]
+            yield fit(read_picture(path), size=CAMERA_SIZE), grade
+
+
+@dataclass(frozen=True)
+class Picture:
+    path: Path
+    checksum: str
+    grade: str | None
+    altered: bool
+
+
+class Scene:
+    """A thread gets pictures ready ahead of the belt."""
+
+    def __init__(self, folder: Path, supply: Supply) -> None:
+        self.view = folder / "view"
+        self.alter: Callable[[Frame], Frame] | None = None
+        self._folder = folder
+        self._ready: queue.Queue[Picture | InputError] = queue.Queue(_READY)
+        self._closed = False
+        self.view.mkdir(parents=True)
+        self._belt = self._write("belt", spoil(draw_slab(GRADES[0], 0), "empty belt"))
+        self.show(None)
+        self._thread = threading.Thread(target=self._prepare, args=(supply,), name="scene", daemon=True)
+        self._thread.start()
+
+    def next_picture(self) -> Picture | None:
+        """None if it is not ready yet."""
+        with suppress(queue.Empty):
+            if isinstance(picture := self._ready.get_nowait(), InputError):
+                raise picture
+            return picture
+        return None
+
+    def show(self, picture: Picture | None) -> None:
+        # The emulator takes a folder's files in turn, and would never read a lone file again.
+        for name in ("0.bmp", "1.bmp"):
+            link = self._folder / "link"
+            link.symlink_to(picture.path if picture else self._belt)
+            link.replace(self.view / name)
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(queue.Empty):
+            self._ready.get_nowait()
+        self._thread.join()
+
+    def _prepare(self, supply: Supply) -> None:
+        try:
+            for number, (plain, grade) in enumerate(supply):
+                if self._closed:
+                    return
+                alter = self.alter
+                frame = _stamped(alter(plain) if alter else plain, number)
+                self._ready.put(Picture(self._write(str(number), frame), checksum(frame), grade, alter is not None))
+        except InputError as error:
+            self._ready.put(error)
+
+    def _write(self, name: str, frame: Frame) -> Path:
+        path = self._folder / f"{name}.bmp"
+        if not cv2.imwrite(str(path), frame):
+            raise InputError(f"Cannot write {path}. Free some space there, or set TMPDIR to another folder.")
+        return path
+
+
+def _stamped(frame: Frame, number: int) -> Frame:
+    """Hide the number in the lowest bits of 32 pixels, so that two slabs with one picture differ in their checksum."""
+    stamped = np.array(frame, order="C")
+    stamped[0, :32, 0] = stamped[0, :32, 0] & 0xFE | (number >> np.arange(32)) & 1
+    return stamped
