@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from time import monotonic
 
 from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient
 from pymodbus.client.base import ModbusBaseClient
@@ -10,7 +12,7 @@ from pymodbus.exceptions import ModbusException
 from pymodbus.pdu import ModbusPdu, PDUexception
 
 from station.config import PlcSettings
-from station.plc.link import Blocks, LinkError, MisaddressedError, describe
+from station.plc.link import PORT_ERRORS, Blocks, LinkError, MisaddressedError, describe, frame_gap_s
 
 
 class ClientLink:
@@ -20,7 +22,10 @@ class ClientLink:
         self._settings = settings
         self._blocks = blocks
         self._loop = asyncio.new_event_loop()
+        # pymodbus raises inside the loop at each garbled reply. The request fails too, and that is reported.
+        self._loop.set_exception_handler(lambda _loop, _context: None)
         self._client: ModbusBaseClient | None = None
+        self._resting_until = 0.0
 
     def read(self) -> list[int]:
         block, unit = self._blocks.theirs, self._settings.unit
@@ -43,27 +48,40 @@ class ClientLink:
 
     def _ask(self, request: Callable[[ModbusBaseClient], Awaitable[ModbusPdu]], address: str) -> ModbusPdu:
         async def exchange() -> ModbusPdu:
-            return await request(self._client or await self._connect())
+            client = self._client or await self._connect()
+            if plc.serial_port:
+                await asyncio.sleep(frame_gap_s(plc))  # Stray bytes are read and dropped meanwhile.
+            return await request(client)
 
-        unit = f"unit = {self._settings.unit}"
+        plc = self._settings
+        if monotonic() < self._resting_until:
+            raise self._unanswered()
         try:
             reply = self._loop.run_until_complete(exchange())
-        except (ModbusException, OSError, asyncio.CancelledError):
+        except (ModbusException, asyncio.CancelledError, *PORT_ERRORS):
+            dropped = not (self._client and self._client.connected)
             # A late reply would be taken for the answer to the next request.
             self._hang_up()
-            also = ", baud or parity" if self._settings.serial_port else ""
-            raise LinkError(
-                f"no whole reply from {describe(self._settings)} within {self._settings.timeout_ms:g} ms; "
-                f"if the PLC runs and the cable is sound, {unit}{also} is probably wrong"
-            ) from None
-        if not isinstance(reply, PDUexception):
-            return reply
-        said = f"Modbus exception {reply.exception_code}"
-        if reply.exception_code in (ExcCodes.ILLEGAL_ADDRESS, ExcCodes.ILLEGAL_VALUE):
-            raise MisaddressedError(f"the PLC has no such registers ({said}): {address} is probably wrong")
-        if reply.exception_code in (ExcCodes.GATEWAY_PATH_UNAVIABLE, ExcCodes.GATEWAY_NO_RESPONSE):
-            raise MisaddressedError(f"the PLC has no such unit ({said}): {unit} is probably wrong")
-        raise LinkError(f"the PLC refused the request ({said}): check that it serves functions 3 and 16")
+            if plc.serial_port:
+                # Closing a serial port does not stop a reply, so let it arrive while the port is closed.
+                self._resting_until = monotonic() + plc.timeout_ms / 1000
+            elif dropped:
+                raise LinkError(
+                    f"{describe(plc)} closed the connection or garbled its reply: "
+                    "check that the PLC serves Modbus there, lets this PC in, and has a connection free"
+                ) from None
+            raise self._unanswered() from None
+        if isinstance(reply, PDUexception):
+            raise _refusal(reply.exception_code, address, plc.unit)
+        return reply
+
+    def _unanswered(self) -> LinkError:
+        plc = self._settings
+        also = ", baud or parity" if plc.serial_port else ""
+        return LinkError(
+            f"no whole reply from {describe(plc)} within {plc.timeout_ms:g} ms; "
+            f"if the PLC runs and the cable is sound, unit = {plc.unit}{also} is probably wrong"
+        )
 
     async def _connect(self) -> ModbusBaseClient:
         plc, timeout = self._settings, self._settings.timeout_ms / 1000
@@ -80,12 +98,19 @@ class ClientLink:
             )
         else:
             client = AsyncModbusTcpClient(str(plc.host), port=plc.port, timeout=timeout, retries=0, reconnect_delay=0)
-        if not await client.connect():
-            client.close()
-            check = "the port's name, its permissions and parity" if plc.serial_port else "the cable, host and port"
-            raise LinkError(f"cannot connect to {describe(plc)}: check {check}")
-        self._client = client
-        return client
+        with suppress(*PORT_ERRORS):
+            if await client.connect():
+                client.ctx.trace_connect = self._stop_waiting
+                self._client = client
+                return client
+        client.close()
+        check = "the port's name, its permissions, baud and parity" if plc.serial_port else "the cable, host and port"
+        raise LinkError(f"cannot connect to {describe(plc)}: check {check}")
+
+    def _stop_waiting(self, connected: bool) -> None:
+        # pymodbus would wait out the time-out for a reply on a connection that is gone.
+        if self._client and not connected:
+            self._client.ctx.response_future.cancel()
 
     def _hang_up(self) -> None:
         async def close(client: ModbusBaseClient) -> None:
@@ -95,3 +120,17 @@ class ClientLink:
         if self._client:
             self._loop.run_until_complete(close(self._client))
             self._client = None
+
+
+def _refusal(code: int, address: str, unit: int) -> LinkError:
+    said = f"Modbus exception {code}"
+    match code:
+        case ExcCodes.ILLEGAL_ADDRESS | ExcCodes.ILLEGAL_VALUE:
+            return MisaddressedError(f"the PLC has no such registers ({said}): {address} is probably wrong")
+        case ExcCodes.GATEWAY_PATH_UNAVIABLE | ExcCodes.GATEWAY_NO_RESPONSE:
+            return MisaddressedError(f"the PLC has no such unit ({said}): unit = {unit} is probably wrong")
+        case ExcCodes.ILLEGAL_FUNCTION:
+            return LinkError(f"the PLC refused the request ({said}): check that it serves functions 3 and 16")
+        case ExcCodes.ACKNOWLEDGE | ExcCodes.DEVICE_BUSY:
+            return LinkError(f"the PLC is busy ({said}): raise poll_ms, or give the PLC more time for communication")
+    return LinkError(f"the PLC could not carry out the request ({said}): check that it is in RUN, with no fault")

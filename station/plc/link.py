@@ -1,6 +1,7 @@
 """What the line needs of a Modbus connection."""
 
 import logging
+import termios
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +9,9 @@ from station.config import PLC_BLOCK_WORDS, STATION_BLOCK_WORDS, PlcSettings
 
 # pymodbus would report a dead peer at every poll. The links say it once, as an alarm.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
+
+# pyserial lets the last two through when a port refuses its settings, and a misspelt host name gives ValueError too.
+PORT_ERRORS = (OSError, ValueError, termios.error)
 
 
 class LinkError(Exception):
@@ -48,6 +52,11 @@ def open_link(settings: PlcSettings, blocks: Blocks) -> Link:
     from station.plc.server import ServerLink
 
     return ClientLink(settings, blocks) if settings.role == "client" else ServerLink(settings, blocks)
+
+
+def frame_gap_s(settings: PlcSettings) -> float:
+    """The silence that must come before a frame on RTU: 3.5 characters, and at least 1.75 ms. pymodbus keeps none."""
+    return max(3.5 * 11 / settings.baud, 0.00175)
 
 
 def describe(settings: PlcSettings) -> str:
