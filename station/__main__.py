@@ -1,3 +1,5 @@
+"""`python -m station` is the `station` command."""
+
 from station.cli.app import main
 
 if __name__ == "__main__":

@@ -16,9 +16,16 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from station.simulator.audit import Outcome
-    from station.simulator.plant import Plant
+    from station.simulator.plant import Plant, Setup
 
 commands = typer.Typer()
+
+Model = Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the demo bundle.")]
+Images = Annotated[
+    Path | None, typer.Option(metavar="DATA", help="Pictures (a folder or a CSV), in place of drawn slabs.")
+]
+Rate = Annotated[float, typer.Option(min=1, max=1500, help="Slabs a minute.")]
+BudgetMs = Annotated[int, typer.Option(min=1, max=30000, help="From the trigger to the PLC.")]
 
 _SHOWN = 12
 _REFRESH_S = 0.25
@@ -26,26 +33,23 @@ _REFRESH_S = 0.25
 
 @commands.command()
 def demo(
-    model: Annotated[Path | None, typer.Option(help="A bundle's folder, in place of the demo bundle.")] = None,
-    images: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Pictures (a folder or a CSV), in place of drawn slabs.")
-    ] = None,
+    model: Model = None,
+    images: Images = None,
     slabs: Annotated[int | None, typer.Option(min=1, help="Stop after so many. Otherwise press Ctrl-C.")] = None,
-    rate: Annotated[float, typer.Option(min=1, max=1500, help="Slabs a minute.")] = 120,
-    budget_ms: Annotated[int, typer.Option(min=1, max=30000, help="From the trigger to the PLC.")] = 250,
+    rate: Rate = 120,
+    budget_ms: BudgetMs = 250,
     json: Json = False,
 ) -> None:
     """Run the whole line with an emulated camera and a simulated PLC."""
-    from station.simulator.plant import Setup, open_plant
-    from station.simulator.scene import drawn_slabs, slabs_from_files
+    from station.simulator.plant import open_plant
 
-    supply = partial(slabs_from_files, _pictures(images)) if images else drawn_slabs
+    setup = simulated_line(model, images, rate, budget_ms)
     source = f"Pictures from {images}." if images else "The slabs are synthetic: drawn, not photographed."
     err.print(f"{source} The camera and the PLC are simulated.{'' if slabs else ' Ctrl-C stops.'}", soft_wrap=True)
     if images and not model:
         err.print("The demo bundle knows only drawn slabs, and sends real stone to the manual lane. Give --model.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with open_plant(Setup(model or Setup.model, supply, rate, budget_ms)) as plant:
+    with open_plant(setup) as plant:
         try:
             plant.start()
             plant.wait_until_ready()
@@ -60,6 +64,14 @@ def demo(
         out.print(_totals(summary), soft_wrap=True)
     if summary["mixed_up"]:
         raise typer.Exit(1)
+
+
+def simulated_line(model: Path | None, images: Path | None, rate: float, budget_ms: int) -> "Setup":
+    from station.simulator.plant import Setup
+    from station.simulator.scene import drawn_slabs, slabs_from_files
+
+    supply = partial(slabs_from_files, _pictures(images)) if images else drawn_slabs
+    return Setup(model or Setup.model, supply, rate, budget_ms)
 
 
 def _pictures(images: Path) -> list[tuple[Path, str | None]]:

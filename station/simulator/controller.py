@@ -42,7 +42,6 @@ class Controller(Loop):
         self, settings: PlcSettings, rate: float, budget_s: float, scene: Scene, on_gate: Callable[[Passage], None]
     ) -> None:
         super().__init__("sorter")
-        self.rate = rate  # Slabs a minute at full speed.
         self.speed = 1.0
         self.to_feed: float = 0
         self.products: Iterator[int] = itertools.repeat(1)

@@ -24,6 +24,7 @@ from station.simulator.audit import Audit
 from station.simulator.cable import Cable
 from station.simulator.controller import Controller
 from station.simulator.scene import Scene, Supply, drawn_slabs
+from station.simulator.sorter import Sorter
 from station.simulator.supervisor import Event, Supervisor
 
 READY_S = 120
@@ -40,6 +41,7 @@ class Setup:
     station_serves: bool = False
     serial_ports: tuple[str, str] | None = None  # The station's and the PLC's, for Modbus RTU.
     cable: bool = False
+    first_count: int = 0  # Where the slab counter and both beats begin.
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Added to the configuration's tables.
     program: str = "station.simulator.rig"
 
@@ -67,6 +69,7 @@ class Plant:
         self._write_config(setup, station_link)
         budget_s = setup.budget_ms / 1000
         self.controller = Controller(PlcSettings(**plc_link), setup.rate, budget_s, self.scene, self.audit.at_gate)
+        self.controller.sorter = Sorter(last_slab=setup.first_count, beat=setup.first_count, echo=setup.first_count)
         parts.callback(self.controller.stop)
         self.station = Supervisor(self.config, self._hear, setup.program)
         parts.callback(self.station.stop)

@@ -27,9 +27,11 @@ class Tracked:
 class Sorter:
     """A restart is a new Sorter with the next epoch."""
 
-    def __init__(self, epoch: int = 1, last_slab: int = 0, beat: int = 0, silence_s: float = 1.0) -> None:
+    def __init__(
+        self, epoch: int = 1, last_slab: int = 0, beat: int = 0, silence_s: float = 1.0, echo: int = 0
+    ) -> None:
         self.block = PlcBlock(beat=beat, epoch=epoch)
-        self.station = StationBlock()  # The latest valid one.
+        self.station = StationBlock(beat=echo)  # The latest valid one.
         self.pulse = Pulse(silence_s)
         self.fire = False  # The trigger output of this scan.
         self.tracked: dict[Piece, Tracked] = {}

@@ -16,16 +16,7 @@ from station.grading.member import Answer, Member
 from station.line.service import Service
 from station.records.decisions import DecisionLog
 from station.records.pictures import PictureStore
-
-
-@contextmanager
-def _replaced(owner: object, name: str, stand_in: object) -> Iterator[None]:
-    real = getattr(owner, name)
-    setattr(owner, name, stand_in)
-    try:
-        yield
-    finally:
-        setattr(owner, name, real)
+from station.simulator.replacing import replaced
 
 
 def _raising(error: type[Exception], *arguments: object) -> Callable[..., NoReturn]:
@@ -41,12 +32,12 @@ def _last_member(service: Service) -> Member:
 
 def _not_a_number(service: Service) -> AbstractContextManager[None]:
     grades = len(service.config.products[1].lanes)
-    return _replaced(_last_member(service), "run", lambda *_: Answer(np.full(grades, np.nan, np.float32)))
+    return replaced(_last_member(service), "run", lambda *_: Answer(np.full(grades, np.nan, np.float32)))
 
 
 def _clock_jump(seconds: float) -> AbstractContextManager[None]:
     real = time.time
-    return _replaced(time, "time", lambda: real() + seconds)
+    return replaced(time, "time", lambda: real() + seconds)
 
 
 @contextmanager
@@ -68,8 +59,8 @@ def _stalled_disk(_: Service) -> Iterator[None]:
         return lambda *arguments: ended.wait() and write(*arguments)
 
     with (
-        _replaced(DecisionLog, "write", held(DecisionLog.write)),
-        _replaced(PictureStore, "save", held(PictureStore.save)),
+        replaced(DecisionLog, "write", held(DecisionLog.write)),
+        replaced(PictureStore, "save", held(PictureStore.save)),
     ):
         try:
             yield
@@ -80,16 +71,16 @@ def _stalled_disk(_: Service) -> Iterator[None]:
 @contextmanager
 def _read_only_disk(_: Service) -> Iterator[None]:
     with (
-        _replaced(DecisionLog, "write", _raising(sqlite3.OperationalError, "attempt to write a readonly database")),
-        _replaced(PictureStore, "save", _raising(OSError, errno.EROFS, os.strerror(errno.EROFS))),
+        replaced(DecisionLog, "write", _raising(sqlite3.OperationalError, "attempt to write a readonly database")),
+        replaced(PictureStore, "save", _raising(OSError, errno.EROFS, os.strerror(errno.EROFS))),
     ):
         yield
 
 
 STATION_FAULTS: dict[str, Callable[[Service], AbstractContextManager[None]]] = {
-    "member raises": lambda service: _replaced(_last_member(service), "run", _raising(RuntimeError, "out of memory")),
+    "member raises": lambda service: replaced(_last_member(service), "run", _raising(RuntimeError, "out of memory")),
     "member gives NaN": _not_a_number,
-    "member hangs": lambda service: _replaced(_last_member(service), "run", lambda *_: threading.Event().wait()),
+    "member hangs": lambda service: replaced(_last_member(service), "run", lambda *_: threading.Event().wait()),
     "clock forward": lambda _: _clock_jump(86400),
     "clock back": lambda _: _clock_jump(-86400),
     "full disk": _full_disk,
