@@ -56,15 +56,33 @@ def fit_familiarity(features: Floats) -> Familiarity:
     return Familiarity(centre, scale, (axes * forgiven[:, None]).astype(np.float32))
 
 
+class Margins:
+    """How many folds are fitted, and how far beyond the learned slabs a new one may lie. Retraining has its own."""
+
+    folds = FOLDS
+
+    def limits(self, survey: Survey, slabs: Numbers) -> dict[Measure, Range]:
+        return learn_limits(survey.only(slabs).readings)
+
+    def edge(self, distances: list[float], recipe: Recipe) -> np.float32:
+        return _edge(distances, recipe)
+
+
 def fit_ensemble(
-    features: Mapping[str, Floats], survey: Survey, recipe: Recipe, unseen: Numbers, progress: Progress = silently
+    features: Mapping[str, Floats],
+    survey: Survey,
+    recipe: Recipe,
+    unseen: Numbers,
+    progress: Progress = silently,
+    margins: Margins | None = None,
 ) -> tuple[Ensemble, list[Decision]]:
     """Learn from every slab. Also gives an out-of-fold decision for each of `unseen`.
 
     `unseen` lists the slabs that the trunks were not trained on. Only those tell how new slabs will fare,
     so they alone set the calibration and the edge of familiar stone.
     """
-    folds = deal_folds(survey.labels, survey.groups, FOLDS)
+    margins = margins or Margins()
+    folds = deal_folds(survey.labels, survey.groups, margins.folds)
 
     def fit_on(slabs: Numbers) -> Ensemble:
         labels, grades = survey.labels[slabs], survey.grades
@@ -72,7 +90,7 @@ def fit_ensemble(
             grades,
             {name: fit_head(rows[slabs], labels, len(grades), recipe.ridge) for name, rows in features.items()},
             {name: fit_familiarity(rows[slabs]) for name, rows in features.items()},
-            learn_limits(survey.only(slabs).readings),
+            margins.limits(survey, slabs),
         )
 
     without = {
@@ -85,7 +103,7 @@ def fit_ensemble(
         survey.labels[unseen],
     )
     edges = {
-        name: _edge([rough.familiarity[name].strangeness(seen[name]) for rough, seen in trials], recipe)
+        name: margins.edge([rough.familiarity[name].strangeness(seen[name]) for rough, seen in trials], recipe)
         for name in features
     }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from station.errors import InputError
+from station.grading.familiarity import Floats
 from station.grading.manifest import MAX_GRADES, MIN_GRADES
 from station.imaging.checks import measure
 from station.imaging.pictures import read_picture
@@ -27,9 +28,12 @@ class Survey:
     """Indices into `grades`."""
     groups: Numbers
     readings: list[dict[str, float]]
+    patterns: Floats
+    """Kept in the bundle, so that retraining can tell which new slabs look like learned ones."""
 
     def only(self, slabs: Numbers) -> "Survey":
-        return Survey(self.grades, self.labels[slabs], self.groups[slabs], [self.readings[slab] for slab in slabs])
+        readings = [self.readings[slab] for slab in slabs]
+        return Survey(self.grades, self.labels[slabs], self.groups[slabs], readings, self.patterns[slabs])
 
 
 def take_survey(data: Data, progress: Progress = silently) -> Survey:
@@ -53,7 +57,8 @@ def take_survey(data: Data, progress: Progress = silently) -> Survey:
             f"needs {MIN_GROUPS}. Add slabs from other blocks, or give the groups in a CSV's group column."
         )
     grades = data.grades
-    return Survey(grades, np.array([grades.index(slab.grade) for slab in data.slabs], np.intp), groups, readings)
+    labels = np.array([grades.index(slab.grade) for slab in data.slabs], np.intp)
+    return Survey(grades, labels, groups, readings, np.stack(patterns))
 
 
 def _require_enough(data: Data) -> None:

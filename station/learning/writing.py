@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from station.grading.bundle import LEARNED, MANIFEST
 from station.grading.decision import Decision
 from station.grading.familiarity import Floats
 from station.grading.manifest import FORMAT, Manifest
-from station.imaging.pictures import read_picture
+from station.imaging.pictures import Frame, read_picture
 from station.imaging.prepare import fit
 from station.learning.destination import REFERENCE, REPORT
 from station.learning.ensemble import Ensemble
@@ -43,6 +43,10 @@ class Lesson:
     ensemble: Ensemble
     trials: dict[int, Decision]
     """Out-of-fold decisions, by slab."""
+    pictures: dict[int, Frame] = field(default_factory=dict)
+    """Retraining has pictures of only some slabs, and gives them here to pick references from."""
+    reviewed: Sequence[int] = ()
+    """The slabs that reviewers graded at the line."""
 
     def score(self) -> Scores:
         tried = self.survey.only(np.array(list(self.trials)))
@@ -78,9 +82,10 @@ def folder_name(grade: str) -> str:
 def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
     """Save the reference pictures, and give each one's file by slab."""
     files = {}
-    for slab in _pick_references(lesson.survey, np.array(list(lesson.trials))):
+    for slab in _pick_references(lesson.survey, np.array(list(lesson.pictures or lesson.trials))):
         files[slab] = f"{REFERENCE}/{folder_name(lesson.survey.grades[lesson.survey.labels[slab]])}/{slab:05}.jpg"
-        picture = fit(read_picture(lesson.paths[slab]), size=lesson.recipe.reference_size)
+        whole = lesson.pictures[slab] if lesson.pictures else read_picture(lesson.paths[slab])
+        picture = fit(whole, size=lesson.recipe.reference_size)
         (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
         (folder / files[slab]).write_bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
     return files
@@ -108,6 +113,9 @@ def _write_learned(path: Path, lesson: Lesson, run: str, references: dict[int, s
         "grades": survey.grades,
         "labels": survey.labels,
         "groups": survey.groups,
+        "names": [path.name for path in lesson.paths],
+        "patterns": np.clip(survey.patterns.round(), -127, 127).astype(np.int8),
+        "reviewed": np.array(lesson.reviewed, np.intp),
         "unseen": list(lesson.trials),
         "reference/slabs": list(references),
         "reference/files": list(references.values()),
