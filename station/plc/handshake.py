@@ -15,6 +15,8 @@ from station.status import Status
 
 # Half of the 100 ms that the PLC allows, so that one slow request does not break the promise.
 BEAT_S = 0.05
+# Long enough for an arm, a trigger and a frame.
+LEAVING_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Handshake:
         self._plc_alive = False
         self._read_at = -math.inf
         self._count = 0
+        self._last_stay_s = math.inf
         self._camera = State.STARTING
         self._has_clock = False
         self._quiet_until = -math.inf
@@ -58,10 +61,16 @@ class Handshake:
         """Let time pass."""
         self._mind_silence(now)
         slab = self.zone
-        if slab and not slab.arm_ordered and self.state(now) is State.READY:
+        if slab and not slab.arm_ordered and self.state(now) is State.READY and not self._is_leaving(slab, now):
             slab.arm_ordered = True
             self.orders.append(Order(Do.ARM, slab))
         self.results.advance(now)
+
+    def _is_leaving(self, slab: Slab, now: float) -> bool:
+        # A station that becomes ready finds a slab part of the way through the zone. To arm for one that is about to
+        # leave would lose its frame, and the quiet time that follows could end at the same point of a later slab.
+        stay_s = now - slab.named_at
+        return not self._has_clock and stay_s > self._last_stay_s / 3 and abs(stay_s - self._last_stay_s) < LEAVING_S
 
     # The PLC
 
@@ -135,6 +144,7 @@ class Handshake:
         slab, self.zone = self.zone, None
         if slab is None:
             return
+        self._last_stay_s = now - slab.named_at
         if slab.armed_at is None:
             slab.answer = Answer(Status.NO_PICTURE, "the slab passed while the station was not ready")
             self.orders.append(Order(Do.FINISH, slab))
