@@ -115,6 +115,24 @@ class Alarm(Enum):
         "A slab was not graded within the budget.",
         "Stop other programs on the PC, or slow the belt. `station log --json` shows which stage took the time.",
     )
+    MODEL_REFUSED = (
+        304,
+        WARNING,
+        "A new model was refused. The last good one goes on grading.",
+        "Follow the alarm's detail, then copy the right files again. `station model check` shows every check.",
+    )
+    MODEL_INCOMPLETE = (
+        305,
+        WARNING,
+        "Only part of a new model has arrived. The last good one goes on grading.",
+        "Copy the rest of its folder. To run the files as they are, use `station model install --yes`.",
+    )
+    MODEL_STORE = (
+        306,
+        WARNING,
+        "The station's own copy of a model cannot be written or read. Sorting goes on.",
+        "Follow the alarm's detail, check the disk of `state_dir`, and see what runs with `station model list`.",
+    )
     CANNOT_RECORD = (
         401,
         ERROR,

@@ -1,18 +1,24 @@
 """The station's one TOML file."""
 
+import re
 import tomllib
 import unicodedata
+from datetime import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     IPvAnyAddress,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -24,12 +30,30 @@ STATION_BLOCK_WORDS = 14
 
 
 def _from_file_folder(path: Path, info: ValidationInfo) -> Path:
+    if re.search(r"[\x00-\x1f]", str(path)):
+        raise ValueError("a backslash in it was read as an escape; write the path with /")
+    with suppress(RuntimeError):  # No such user, so the ~ is part of a name.
+        path = path.expanduser()
     # Not resolved: a model's path may be a link that an engineer moves later.
-    return Path((info.context or {}).get("folder", "."), path.expanduser()).absolute()
+    return Path((info.context or {}).get("folder", "."), path).absolute()
+
+
+def _host_alone(host: str) -> str:
+    if re.search(r"[\s/]", host) or host.count(":") == 1:
+        raise ValueError('give the address or name alone, as in "192.168.0.10"; the port has its own key')
+    return host
+
+
+def _plain_number(key: object) -> object:
+    # TOML would let [products.01] stand beside [products.1], and one would silently replace the other.
+    if not re.fullmatch("0|[1-9][0-9]*", str(key)):
+        raise ValueError("name a product by the PLC's number for it, with no leading zero, as in [products.1]")
+    return key
 
 
 Location = Annotated[Path, AfterValidator(_from_file_folder)]
-Word = Annotated[int, Field(ge=1, le=32767)]
+Word = Annotated[int, Field(ge=1, le=32767, strict=True)]
+ProductNumber = Annotated[int, Field(ge=0, le=32767), BeforeValidator(_plain_number)]
 Device = Literal["auto", "cpu", "cuda"]
 # One name can be typed as different code points, and macOS spells folder names in the other form.
 GradeName = Annotated[str, Field(min_length=1), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
@@ -85,12 +109,15 @@ class FolderSettings(_Camera):
     path: Location
 
 
-CameraSettings = Annotated[BaslerSettings | FolderSettings, Field(discriminator="kind")]
+CameraSettings = Annotated[
+    BaslerSettings | FolderSettings,
+    Discriminator("kind", custom_error_type="kind", custom_error_message='write kind = "basler" or kind = "folder"'),
+]
 
 
 class PlcSettings(Table):
     role: Literal["client", "server"] = "client"
-    host: str | None = Field(None, min_length=1)
+    host: Annotated[str, Field(min_length=1), AfterValidator(_host_alone)] | None = None
     port: int = Field(502, ge=1, le=65535)
     peers: tuple[IPvAnyAddress, ...] = ()
     serial_port: str | None = Field(None, pattern="^/")
@@ -133,6 +160,18 @@ class RecordSettings(Table):
     doubtful_below: float = Field(0.7, ge=0, le=1)
 
 
+class ModelSettings(Table):
+    settle_s: float = Field(1.0, ge=0.1, le=600)  # Copied files must lie still this long before they are checked.
+    store_gb: float = Field(5, gt=0)
+    check_memory_mb: int = Field(4000, ge=200)
+    check_seconds: float = Field(300, ge=1, le=3600)
+
+    @property
+    def bundle_bytes(self) -> int:
+        """The largest bundle. The store must hold the running one, the one before it and a candidate."""
+        return round(self.store_gb * 1e9 / 3)
+
+
 class ConsoleSettings(Table):
     port: int | None = Field(None, ge=1, le=65535)
     host: str = Field("127.0.0.1", min_length=1)
@@ -145,13 +184,39 @@ class Product(Table):
     min_members: int | None = Field(None, ge=1)
 
 
+class Shift(Table):
+    """A shift lasts until the next one starts, so every slab has one."""
+
+    name: str = Field(min_length=1, max_length=40, coerce_numbers_to_str=True)
+    start: time
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _hour_and_minute(cls, given: object) -> time:
+        if not (parts := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(given).strip())):
+            raise ValueError('give a local time from "00:00" to "23:59"')
+        return time(int(parts[1]), int(parts[2]))
+
+
+def _distinct(shifts: tuple[Shift, ...]) -> tuple[Shift, ...]:
+    if len({shift.name for shift in shifts}) < len(shifts) or len({shift.start for shift in shifts}) < len(shifts):
+        raise ValueError("give each shift a name and a start of its own")
+    return tuple(sorted(shifts, key=lambda shift: shift.start))
+
+
+Shifts = Annotated[tuple[Shift, ...], Field(min_length=1, max_length=24), AfterValidator(_distinct)]
+THREE_SHIFTS = (Shift(name="1", start=time(6)), Shift(name="2", start=time(14)), Shift(name="3", start=time(22)))
+
+
 class Config(Table):
     camera: CameraSettings
     plc: PlcSettings
     line: LineSettings = Field(default_factory=dict, validate_default=True)
     records: RecordSettings = RecordSettings()
+    models: ModelSettings = ModelSettings()
+    shifts: Shifts = THREE_SHIFTS
     console: ConsoleSettings = ConsoleSettings()
-    products: dict[Annotated[int, Field(ge=0, le=32767)], Product] = Field(min_length=1, max_length=100)
+    products: dict[ProductNumber, Product] = Field(min_length=1, max_length=100)
 
 
 T = TypeVar("T", bound=BaseModel)
