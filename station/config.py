@@ -3,8 +3,8 @@
 import re
 import tomllib
 import unicodedata
-from datetime import time
 from contextlib import suppress
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 

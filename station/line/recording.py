@@ -13,6 +13,7 @@ from station.errors import InputError
 from station.line.annunciator import Annunciator
 from station.line.docket import VERDICTS
 from station.line.loop import Loop
+from station.line.timekeeping import Timekeeper
 from station.plc.registers import PlcBlock
 from station.records.decisions import SET_ASIDE, DamagedLogError, DecisionLog, ReplacedLogError, set_aside
 from station.records.row import Row
@@ -22,6 +23,8 @@ MOST_WAITING = 2000
 RETRY_S = 0.25
 STALLED_S = 1.0
 CHECKPOINT_S = 5.0
+# After `kill -9` or a power cut, the reports know to within this when the station ended.
+PERIODS_S = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,8 @@ class Recording(Loop):
         self._last_ack: PlcBlock | None = None
         self._failure: str | None = None
         self._checkpoint_due: float | None = None
+        self._timekeeper = Timekeeper()
+        self._periods_due = 0.0
 
     def put(self, count: int, row: Row, committed: Callable[[], None] | None = None) -> None:
         """Write or rewrite the row of the slab with this count."""
@@ -67,6 +72,7 @@ class Recording(Loop):
             self._alarms.start(Alarm.CANNOT_RECORD, f"{cause}; {len(self._waiting)} rows wait, {self.lost} are lost")
         else:
             self._alarms.clear(Alarm.CANNOT_RECORD, rows_lost=self.lost)
+        self._keep_time()
 
     def step(self) -> None:
         with self._changed:
@@ -76,8 +82,13 @@ class Recording(Loop):
             self.pause(RETRY_S)
 
     def finish(self) -> None:
+        self._keep_time()
+        self._periods_due = 0.0
         self._store()
         self._close()
+
+    def _keep_time(self) -> None:
+        self._timekeeper.see((active.alarm.code for active in self._alarms.active()), time.time(), time.monotonic())
 
     def _store(self) -> None:
         try:
@@ -110,11 +121,15 @@ class Recording(Loop):
         awaited = any(entry.committed for entry in batch.values())
         if self._checkpoint_due and time.monotonic() > self._checkpoint_due + (CHECKPOINT_S if awaited else 0):
             self._log.checkpoint()
-            self._checkpoint_due = None
+            self._checkpoint_due, self._periods_due = None, 0.0
             self._mind_set_aside()
-        if not batch:
+        periods = self._timekeeper.unsaved() if time.monotonic() >= self._periods_due else []
+        if not (batch or periods):
             return
-        ids = self._log.write([replace(entry.row, id=self._ids.get(count)) for count, entry in batch.items()])
+        ids = self._log.write([replace(entry.row, id=self._ids.get(count)) for count, entry in batch.items()], periods)
+        if periods:
+            self._timekeeper.saved(periods)
+            self._periods_due = time.monotonic() + PERIODS_S
         self._checkpoint_due = self._checkpoint_due or time.monotonic() + CHECKPOINT_S
         with self._changed:
             for (count, entry), row_id in zip(batch.items(), ids, strict=True):

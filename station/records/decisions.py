@@ -2,37 +2,34 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from station.errors import InputError
+from station.records.periods import Period
 from station.records.row import Row, Verdict
+from station.records.schema import MIGRATIONS
 
 FILE = "decisions.sqlite"
 SET_ASIDE = "damaged-*.sqlite"
 
-# The log's format version is the number of these that it has had. Add to the end; never change one.
-MIGRATIONS = (
-    """
-    CREATE TABLE decisions (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, epoch INTEGER NOT NULL, slab INTEGER NOT NULL,
-        product INTEGER NOT NULL, status INTEGER NOT NULL, reason TEXT NOT NULL, lot TEXT, grade TEXT,
-        lane INTEGER NOT NULL, confidence REAL NOT NULL, probabilities TEXT NOT NULL, members TEXT NOT NULL,
-        readings TEXT NOT NULL, model TEXT, checksum TEXT, picture TEXT, latency_ms REAL, timings TEXT NOT NULL,
-        verdict TEXT NOT NULL
-    );
-    CREATE INDEX decisions_by_slab ON decisions (slab);
-    CREATE INDEX decisions_by_model ON decisions (model, product);
-    """,
-)
+COLUMNS = [column.name for column in fields(Row)]
+KIND_COLUMNS = ("product", "model", "grade", "status", "verdict")
+PAGE = 1000
+LAST_ID = 2**63 - 1
 
-_COLUMNS = [column.name for column in fields(Row)]
 _JSON_COLUMNS = ("probabilities", "members", "readings", "timings")
-_WRITE = f"INSERT OR REPLACE INTO decisions ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_REWRITTEN = [column for column in (*COLUMNS, "kind") if column not in ("id", "time", "epoch", "slab", "lot")]
+_WRITE = (
+    f"INSERT INTO decisions ({', '.join(COLUMNS)}, kind) VALUES ({'?, ' * len(COLUMNS)}?)"
+    f" ON CONFLICT DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in _REWRITTEN)}"
+)
+_FIND_KIND = f"SELECT kind FROM kinds WHERE {' AND '.join(f'{column} IS ?' for column in KIND_COLUMNS)}"
+_ADD_KIND = f"INSERT INTO kinds ({', '.join(KIND_COLUMNS)}) VALUES ({', '.join('?' * len(KIND_COLUMNS))})"
 
 
 class DamagedLogError(Exception):
@@ -55,7 +52,7 @@ class DecisionLog:
                 # A commit outlives `kill -9` without waiting for the disk. `checkpoint` does the waiting.
                 self._db.executescript(
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
-                    "PRAGMA journal_size_limit = 16000000;"
+                    "PRAGMA journal_size_limit = 16000000; PRAGMA temp_store = MEMORY;"
                 )
                 for number, script in enumerate(MIGRATIONS[version:], version + 1):
                     self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
@@ -64,22 +61,29 @@ class DecisionLog:
             self._db.close()
             raise
 
-    def write(self, rows: Sequence[Row]) -> list[int]:
-        """Commit the rows, and return their ids. A row that has an id replaces the one before it."""
+    def write(self, rows: Sequence[Row], periods: Sequence[Period] = ()) -> list[int]:
+        """Commit the rows, and return their ids. A row that has an id brings that slab's row up to date."""
         # SQLite would go on writing to a deleted file.
         if not self._path.exists() or self._path.stat().st_ino != self._inode:
             raise ReplacedLogError(f"{self._path} was removed or replaced")
         with _telling_damage(), self._db:
-            return [self._db.execute(_WRITE, _to_columns(row)).lastrowid or 0 for row in rows]
+            self._db.executemany("INSERT OR REPLACE INTO periods VALUES (?, ?, ?)", periods)
+            return [self._write(row) for row in rows]
+
+    def _write(self, row: Row) -> int:
+        values = [getattr(row, column) for column in KIND_COLUMNS]
+        found = self._db.execute(_FIND_KIND, values).fetchone()
+        kind = found[0] if found else self._db.execute(_ADD_KIND, values).lastrowid
+        added = self._db.execute(_WRITE, (*_to_columns(row), kind)).lastrowid
+        return row.id or added or 0
 
     def settle(self, epoch: int, slab: int, verdict: Verdict) -> None:
         """Fill in the PLC's answer to a result that an earlier run sent just before it ended."""
         with _telling_damage(), self._db:
-            self._db.execute(
-                "UPDATE decisions SET verdict = ? WHERE verdict = 'unknown'"
-                " AND id = (SELECT max(id) FROM decisions WHERE slab = ? AND epoch = ?)",
-                (verdict, slab, epoch),
-            )
+            latest = matching_ids(self._db, {"epoch": epoch, "slab": slab}, 0, LAST_ID, 1, newest_first=True)
+            for row in fetch_rows(self._db, latest):
+                if row.verdict == "unknown":
+                    self._write(replace(row, verdict=verdict))
 
     def checkpoint(self) -> None:
         """Put what is committed safely on the disk."""
@@ -102,6 +106,28 @@ def set_aside(folder: Path) -> Path:
     return target
 
 
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """The log, read-only; an empty one if there is none yet. Whatever goes wrong with it is an InputError.
+
+    Leave no statement open while waiting for a consumer: that would keep the line from tidying the log.
+    """
+    path = folder / FILE
+    try:
+        if path.exists():
+            # A web server resumes a generator in any of its threads.
+            address = f"{path.absolute().as_uri()}?mode=ro"
+            with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as db:
+                if _version(db, path):
+                    yield db
+                    return
+        with closing(sqlite3.connect(":memory:", check_same_thread=False)) as db:
+            db.executescript("".join(MIGRATIONS))
+            yield db
+    except (sqlite3.Error, OSError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Check its permissions and the disk.") from None
+
+
 def read_rows(
     folder: Path, *, after: int = 0, first: int | None = None, last: int | None = None, **equal: int | str | None
 ) -> Iterator[Row]:
@@ -109,26 +135,63 @@ def read_rows(
 
     Each further argument names a column and the value that it must have, or None for any.
     """
-    path = folder / FILE
-    wanted = {column: equal[column] for column in _COLUMNS if equal.get(column) is not None}
-    where = "".join(f" AND {column} = ?" for column in wanted)
-    select = f"SELECT {', '.join(_COLUMNS)} FROM decisions WHERE id > ?{where} ORDER BY id"
-    try:
-        if not path.exists():
-            return
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            if not _version(db, path):
-                return
-            if last is not None:
-                start = db.execute(f"{select} DESC LIMIT 1 OFFSET ?", (after, *wanted.values(), last)).fetchone()
-                after = start[_COLUMNS.index("id")] if start else after
-            # In pages, because a reader that waits for its consumer would keep the line from tidying the log.
-            left = first or last or float("inf")
-            while page := db.execute(f"{select} LIMIT ?", (after, *wanted.values(), int(min(left, 1000)))).fetchall():
-                yield from map(_from_columns, page)
-                after, left = page[-1][_COLUMNS.index("id")], left - len(page)
-    except (sqlite3.Error, OSError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Check its permissions and the disk.") from None
+    with reading(folder) as db:
+        if last is not None:
+            latest = matching_ids(db, equal, after + 1, LAST_ID, last, newest_first=True)
+            after = latest[-1] - 1 if latest else LAST_ID - 1
+        left = first or last or LAST_ID
+        while ids := matching_ids(db, equal, after + 1, LAST_ID, min(left, PAGE)):
+            yield from fetch_rows(db, ids)
+            after, left = ids[-1], left - len(ids)
+
+
+def rows_by_id(folder: Path, ids: Iterable[int]) -> dict[int, Row]:
+    """Those of the rows that exist. Ids start again when a damaged log is set aside, so check a stored one's `time`."""
+    with reading(folder) as db:
+        return {row.id: row for row in fetch_rows(db, list(ids)) if row.id is not None}
+
+
+def selection(equal: Mapping[str, int | str | None]) -> tuple[str, list[int | str | None]]:
+    """What follows `SELECT id`, and its parameters. Two more are needed: the lowest and the highest id."""
+    wanted = [column for column in (*COLUMNS, "manual") if equal.get(column) is not None]
+    of_kind = [column for column in wanted if column in (*KIND_COLUMNS, "manual")]
+    if "slab" in wanted:
+        index, of_kind = "INDEXED BY decisions_by_slab", []
+    elif "lot" in wanted:
+        index = "INDEXED BY decisions_by_lot"
+    else:
+        index = "INDEXED BY decisions_by_kind" if of_kind else "NOT INDEXED"
+    own = [column for column in wanted if column not in of_kind]
+    tests = [f"{column} = ?" for column in own]
+    if "slab" not in wanted and (of_kind or "lot" in wanted):
+        tests.append(f"kind IN (SELECT kind FROM kinds WHERE 1{''.join(f' AND {column} = ?' for column in of_kind)})")
+    where = " AND ".join([*tests, "id BETWEEN ? AND ?"])
+    return f"FROM decisions {index} WHERE {where}", [equal[column] for column in (*own, *of_kind)]
+
+
+def matching_ids(
+    db: sqlite3.Connection,
+    equal: Mapping[str, int | str | None],
+    low: int,
+    high: int,
+    limit: int,
+    newest_first: bool = False,
+) -> list[int]:
+    source, values = selection(equal)
+    # SQLite leaves each kind's part of the index as soon as its ids are past the limit.
+    query = f"SELECT id {source} ORDER BY id {'DESC' if newest_first else 'ASC'} LIMIT ?"
+    return [row_id for (row_id,) in db.execute(query, (*values, low, high, limit))]
+
+
+def fetch_columns(db: sqlite3.Connection, ids: Sequence[int], columns: Sequence[str]) -> list[Any]:
+    """Some columns of these rows, in the order given."""
+    listed = ", ".join(f"decisions.{column}" for column in columns)
+    query = f"SELECT {listed} FROM json_each(?) AS given CROSS JOIN decisions ON decisions.id = given.value"
+    return db.execute(query, (json.dumps(ids),)).fetchall()
+
+
+def fetch_rows(db: sqlite3.Connection, ids: Sequence[int]) -> list[Row]:
+    return [_from_columns(values) for values in fetch_columns(db, ids, COLUMNS)]
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:
@@ -149,10 +212,12 @@ def _telling_damage() -> Iterator[None]:
 
 
 def _to_columns(row: Row) -> list[Any]:
-    values = [getattr(row, column) for column in _COLUMNS]
-    return [json.dumps(value, separators=(",", ":")) if isinstance(value, dict) else value for value in values]
+    # A reason may quote a file name that is not UTF-8, which SQLite would refuse.
+    named = vars(row) | {"reason": row.reason.encode(errors="replace").decode()}
+    named |= {column: json.dumps(named[column], separators=(",", ":")) for column in _JSON_COLUMNS}
+    return [named[column] for column in COLUMNS]
 
 
 def _from_columns(values: Sequence[Any]) -> Row:
-    named = dict(zip(_COLUMNS, values, strict=True))
+    named = dict(zip(COLUMNS, values, strict=True))
     return Row(**named | {column: json.loads(named[column]) for column in _JSON_COLUMNS})
