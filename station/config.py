@@ -27,6 +27,7 @@ from station.errors import InputError, explain
 MAX_TOML_BYTES = 1_000_000
 PLC_BLOCK_WORDS = 10
 STATION_BLOCK_WORDS = 14
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def _from_file_folder(path: Path, info: ValidationInfo) -> Path:
@@ -175,6 +176,23 @@ class ModelSettings(Table):
 class ConsoleSettings(Table):
     port: int | None = Field(None, ge=1, le=65535)
     host: str = Field("127.0.0.1", min_length=1)
+    title: str = Field("Station", min_length=1, max_length=40)
+    language: str = Field("en", pattern="^[a-z]{2,3}$")  # For a browser that asks for none that the console has.
+    names: tuple[Annotated[str, Field(pattern=r"^[\w.:-]+$")], ...] = ()  # Further names that browsers use for it.
+    tls_certificate: Location | None = None
+    tls_key: Location | None = None
+    session_hours: float = Field(12, ge=0.1, le=720)
+
+    @property
+    def local(self) -> bool:
+        """Whether only this PC reaches the console. A name means that a proxy may bring others."""
+        return self.host in LOOPBACK and not self.names
+
+    @model_validator(mode="after")
+    def _whole_tls(self) -> Self:
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("TLS needs both tls_certificate and tls_key")
+        return self
 
 
 class Product(Table):
