@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from pypylon import genicam, pylon
 
 from station.camera.source import CameraError, Grab
 from station.config import BaslerSettings
+from station.errors import InputError
+from station.imaging.pictures import Frame, find_pictures, read_picture
 
 # The command that latches the clock and the value that it fills, on USB and ace 2 cameras and on older GigE ones.
 CLOCKS = (("TimestampLatch", "TimestampLatchValue"), ("GevTimestampControlLatch", "GevTimestampValue"))
@@ -26,6 +29,8 @@ class BaslerCamera:
         self._clock: tuple[Any, Any] | None = None
         self._to_bgr = pylon.ImageFormatConverter()
         self._to_bgr.OutputPixelFormat = pylon.PixelType_BGR8packed
+        # By default the last row and column of a Bayer frame come out black.
+        self._to_bgr.InconvertibleEdgeHandling.Value = "Extend"
 
     def open(self) -> None:
         with self._doing("cannot be opened"):
@@ -102,8 +107,12 @@ class BaslerCamera:
         if wanted.pfs:
             with self._doing(f"cannot load {wanted.pfs}"):
                 pylon.FeaturePersistence.Load(str(wanted.pfs), self.device.GetNodeMap(), True)
-        pixel_format = wanted.pixel_format
+        pixel_format, width, height = wanted.pixel_format, wanted.width, wanted.height
         if wanted.emulator_pictures:
+            # The emulator would cut pictures to its own frame size, and sends only failed grabs for a wrong path.
+            if not (width and height and wanted.emulator_pictures.exists()):
+                rows, columns = _first_picture(wanted.emulator_pictures).shape[:2]
+                width, height = width or columns, height or rows
             self._set("Off", "TestImageSelector")
             self._set("On", "ImageFileMode")
             self._set(str(wanted.emulator_pictures), "ImageFilename")
@@ -116,8 +125,8 @@ class BaslerCamera:
             if spelled is None:
                 raise CameraError(f"The camera has no pixel_format {pixel_format}. It offers {', '.join(offered)}.")
             self._set(spelled, "PixelFormat")
-        self._set(wanted.width, "Width")
-        self._set(wanted.height, "Height")
+        self._set(width, "Width")
+        self._set(height, "Height")
         for value, automatic, names in (
             (wanted.exposure_us, "ExposureAuto", ("ExposureTime", "ExposureTimeAbs")),
             (wanted.gain_db, "GainAuto", ("Gain", "GainAbs")),
@@ -149,5 +158,12 @@ class BaslerCamera:
             yield
         except genicam.GenericException as error:
             # The rest of pylon's message says where in its own source the error arose.
-            cause = re.split(r" : \w+ thrown", str(error))[0].rstrip(".")
+            cause = re.split(r" : \w+ thrown", str(error))[0].rstrip(". \n")
             raise CameraError(f"Camera {self._settings.serial} {failure}: {cause}.") from None
+
+
+def _first_picture(path: Path) -> Frame:
+    try:
+        return read_picture(next(iter(find_pictures(path)), path))
+    except InputError as error:
+        raise CameraError(f"The emulator cannot show emulator_pictures. {error}") from None

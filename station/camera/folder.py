@@ -11,14 +11,14 @@ from pathlib import Path
 import psutil
 from inotify_simple import Event, INotify, flags
 
-from station.camera.source import CameraError, Grab
+from station.camera.source import CameraError, Grab, checksum
 from station.config import FolderSettings
 from station.errors import InputError
-from station.imaging.pictures import is_picture, read_picture
+from station.imaging.pictures import Frame, is_picture, read_picture
 
-WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVE | flags.DELETE | flags.ONLYDIR
+WATCHED = flags.CREATE | flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_FROM | flags.MOVED_TO | flags.DELETE
 NETWORK_FILESYSTEMS = ("cifs", "smb3", "nfs", "nfs4", "fuse.sshfs")
-MOST_UNFINISHED = 1000
+MOST_REMEMBERED = 1000
 # A writer may close a file and open it again to add more. After this long, an unreadable file counts as damaged.
 DAMAGED_AFTER_S = 2.0
 
@@ -44,7 +44,8 @@ class FolderCamera:
         self._arms = 0
         self._unfinished: dict[str, _Unfinished] = {}
         self._renamed: tuple[int, _Unfinished | None] = (0, None)
-        self._closed: deque[str] = deque(maxlen=MOST_UNFINISHED)
+        self._closed: deque[str] = deque(maxlen=MOST_REMEMBERED)
+        self._delivered: deque[tuple[str, str]] = deque(maxlen=MOST_REMEMBERED)
 
     def open(self) -> None:
         self._identity = self._identify()
@@ -55,7 +56,7 @@ class FolderCamera:
             )
         try:
             self._inotify = INotify()
-            self._inotify.add_watch(self._folder, WATCHED)
+            self._inotify.add_watch(self._folder, WATCHED | flags.ONLYDIR)
         except OSError as error:
             raise self._unusable(error) from None
 
@@ -80,11 +81,12 @@ class FolderCamera:
             except InputError as error:
                 file.problem, file.tried_at = str(error), time.monotonic()
                 continue
-            # What was read is whole only if nobody has written to the file meanwhile.
+            # What was read counts only if nobody has written to the file or renamed it meanwhile.
             self._note_changes(0)
-            if not file.is_open and name not in self._closed:
-                self._unfinished.pop(name, None)
-                return Grab(frame, file.begun)
+            if self._unfinished.get(name) is file and not file.is_open and name not in self._closed:
+                del self._unfinished[name]
+                if self._is_new(name, frame):
+                    return Grab(frame, file.begun)
         return self._damaged()
 
     def restart(self) -> None:
@@ -95,6 +97,14 @@ class FolderCamera:
             self._inotify.close()
         self._inotify = None
         self._closed.clear()
+
+    def _is_new(self, name: str, frame: Frame) -> bool:
+        # A program that adds a tag to an earlier slab's file, or changes its date, has taken no new picture.
+        picture = (name, checksum(frame))
+        if picture in self._delivered:
+            return False
+        self._delivered.append(picture)
+        return True
 
     def _damaged(self) -> Grab | None:
         for file in self._unfinished.values():
@@ -110,7 +120,7 @@ class FolderCamera:
                 raise CameraError(f"{self._folder} was removed, or changed too fast to follow.")
             if not event.mask & flags.ISDIR:
                 self._note(event)
-        while len(self._unfinished) > MOST_UNFINISHED:
+        while len(self._unfinished) > MOST_REMEMBERED:
             del self._unfinished[next(iter(self._unfinished))]
 
     def _note(self, event: Event) -> None:
