@@ -13,7 +13,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
-    Discriminator,
     Field,
     IPvAnyAddress,
     ValidationError,
@@ -110,10 +109,13 @@ class FolderSettings(_Camera):
     path: Location
 
 
-CameraSettings = Annotated[
-    BaslerSettings | FolderSettings,
-    Discriminator("kind", custom_error_type="kind", custom_error_message='write kind = "basler" or kind = "folder"'),
-]
+def _known_kind(table: object) -> object:
+    if isinstance(table, dict) and table.get("kind") not in ("basler", "folder"):
+        raise ValueError('write kind = "basler" or kind = "folder"')
+    return table
+
+
+CameraSettings = Annotated[BaslerSettings | FolderSettings, Field(discriminator="kind"), BeforeValidator(_known_kind)]
 
 
 class PlcSettings(Table):
@@ -177,7 +179,7 @@ class ConsoleSettings(Table):
     port: int | None = Field(None, ge=1, le=65535)
     host: str = Field("127.0.0.1", min_length=1)
     title: str = Field("Station", min_length=1, max_length=40)
-    language: str = Field("en", pattern="^[a-z]{2,3}$")  # For a browser that asks for none that the console has.
+    language: str = Field("en", pattern="^[a-z]{2,3}$")  # Until a person chooses another.
     names: tuple[Annotated[str, Field(pattern=r"^[\w.:-]+$")], ...] = ()  # Further names that browsers use for it.
     tls_certificate: Location | None = None
     tls_key: Location | None = None
