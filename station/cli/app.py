@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import demo, drill, importing, learn, line, model
+from station.cli import demo, drill, importing, learn, line, log, model
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 app.add_typer(demo.commands)
 app.add_typer(line.commands)
+app.add_typer(log.commands)
 app.add_typer(drill.commands)
 app.add_typer(learn.commands)
 model.commands.add_typer(importing.commands)

@@ -1,6 +1,7 @@
 """What the station records of one slab."""
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -33,4 +34,6 @@ class Row:
 
     def as_json(self) -> dict[str, Any]:
         local = datetime.fromtimestamp(self.time, UTC).astimezone()
-        return asdict(self) | {"time": local.isoformat(timespec="milliseconds")}
+        # JSON has no word for a reading that is not a number.
+        readings = {name: value if math.isfinite(value) else None for name, value in self.readings.items()}
+        return vars(self) | {"time": local.isoformat(timespec="milliseconds"), "readings": readings}
