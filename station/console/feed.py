@@ -1,0 +1,64 @@
+"""The one poller of the control socket, whose news every browser shares."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from station.control.channel import ask
+from station.errors import InputError
+from station.records.row import Row
+
+WATCHED_S = 0.04  # Between polls while a live page is open,
+UNWATCHED_S = 0.4  # and otherwise.
+PATIENCE_S = 1.2  # A line that takes longer to answer is lost.
+
+
+@dataclass(frozen=True)
+class News:
+    number: int = 0
+    status: dict[str, Any] | None = None  # The line's `status`, or None if it does not answer.
+    latest: list[Row] = field(default_factory=list)  # The newest last.
+
+
+class Feed:
+    def __init__(self, state_dir: Path) -> None:
+        # Numbered from the clock, so that a browser never takes a restarted console's news for what it has.
+        self.news = News(time.time_ns() // 1_000_000)
+        self._state_dir = state_dir
+        self._changed = asyncio.Event()
+        self._watched_at = 0.0
+
+    async def after(self, number: int, wait_s: float) -> News:
+        """The news, as soon as it is other than that of this number, or after the wait."""
+        self._watched_at = time.monotonic()
+        if self.news.number == number:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), wait_s)
+        return self.news
+
+    async def poll(self) -> None:
+        status, latest = await asyncio.to_thread(self._ask)
+        if (status, latest) != (self.news.status, self.news.latest):
+            self.news = News(self.news.number + 1, status, latest)
+            self._changed.set()
+            self._changed = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(WATCHED_S if time.monotonic() - self._watched_at < 5 else UNWATCHED_S)
+            await self.poll()
+
+    def _ask(self) -> tuple[dict[str, Any] | None, list[Row]]:
+        before = self.news
+        try:
+            status = ask(self._state_dir, "status", PATIENCE_S)
+            for alarm in status["alarms"]:
+                alarm["for_s"] = int(alarm["for_s"])  # Or every poll would be news.
+            if before.status and before.status["slabs"] == status["slabs"]:
+                return status, before.latest
+            return status, [Row(**row) for row in ask(self._state_dir, "latest", PATIENCE_S)]
+        except InputError:
+            return None, before.latest

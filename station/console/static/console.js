@@ -1,0 +1,122 @@
+// What every page gets:
+//   the line's state in the bar, and the notice that the station is lost;
+//   <form data-confirm="Sure?">     asks first (also on a button);
+//   <form data-auto>                is sent when one of its fields changes;
+//   <tr data-href="/path">          is a link as a whole;
+//   <button data-opens="id">        opens that <dialog>;
+//   <div id="x" data-refresh="2">   is replaced from a fresh copy of the page every 2 s, while it has the attribute;
+//   import { send, notify } from "/static/console.js".
+
+const LOST_MS = 2000;
+const { body } = document;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+let noticeTimer;
+
+export function notify(words, failed = false) {
+  const notice = document.getElementById("notice");
+  notice.textContent = words;
+  notice.className = `notice ${failed ? "fault" : "done"}`;
+  notice.hidden = false;
+  clearTimeout(noticeTimer);
+  if (!failed) noticeTimer = setTimeout(() => (notice.hidden = true), 5000);
+}
+
+// Sends JSON and gives the JSON answer. If it is refused, the person is told why, and it gives null.
+export async function send(path, value = {}, method = "POST") {
+  try {
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch(path, { method, headers, body: JSON.stringify(value) });
+    const answer = response.status === 204 ? {} : await response.json();
+    if (response.ok) return answer;
+    if (response.status === 401) signIn();
+    else notify(answer.error, true);
+  } catch {
+    notify(body.dataset.unreachable, true);
+  }
+  return null;
+}
+
+function signIn() {
+  location.assign(`/sign-in?${new URLSearchParams({ next: location.pathname + location.search })}`);
+}
+
+// Changes only what differs, so that a button stays under the finger and a picture does not blink.
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.id !== fresh.id) {
+    old.replaceWith(fresh);
+    return;
+  }
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const children = [...fresh.childNodes];
+  children.forEach((child, place) => {
+    const moved = child.id && [...old.children].find((each) => each.id === child.id);
+    const there = old.childNodes[place];
+    if (moved && moved !== there) old.insertBefore(moved, there ?? null);
+    if (moved) morph(moved, child);
+    else if (there && !child.id && !there.id) morph(there, child);
+    else old.insertBefore(child, there ?? null);
+  });
+  while (old.childNodes.length > children.length) old.lastChild.remove();
+}
+
+async function follow(path) {
+  let number = 0;
+  let heardAt = performance.now();
+  let answers = !body.classList.contains("lost");
+  // By the clock, since a frozen console or a pulled cable gives no error.
+  const judge = () => body.classList.toggle("lost", !answers || performance.now() - heardAt > LOST_MS);
+  setInterval(judge, 100);
+  for (;;) {
+    // A browser has six connections for all its tabs, so a hidden one gives its own up.
+    while (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true }));
+    try {
+      const response = await fetch(`${path}?after=${number}`, { signal: AbortSignal.timeout(5000) });
+      if (response.status === 401) signIn();
+      if (!response.ok) throw new Error(response.statusText);
+      const news = await response.json();
+      if (body.dataset.user && !news.user) location.reload();
+      for (const part of [...parse(news.html).body.children]) morph(document.getElementById(part.id), part);
+      ({ number, answers } = news);
+      heardAt = performance.now();
+      judge();
+      if (path === "/pulse") await sleep(600);
+    } catch {
+      await sleep(400);
+    }
+  }
+}
+
+async function refresh() {
+  for (let part; (part = document.querySelector("[data-refresh]")); ) {
+    await sleep(1000 * part.dataset.refresh);
+    const response = await fetch(location.href, { headers: { Accept: "text/html" } }).catch(() => null);
+    if (!response?.ok) continue;
+    const page = parse(await response.text());
+    for (const old of document.querySelectorAll("[data-refresh]")) {
+      const fresh = page.getElementById(old.id);
+      if (fresh) morph(old, fresh);
+      else old.remove();
+    }
+  }
+}
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+document.addEventListener("change", ({ target }) => target.closest("form[data-auto]")?.requestSubmit());
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(target)) menu.open = false;
+  if (target.id === "notice") target.hidden = true;
+  document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
+  const row = target.closest("[data-href]");
+  if (row && !target.closest("a, button, input, label")) location.assign(row.dataset.href);
+});
+
+const notice = document.getElementById("notice");
+if (!notice.hidden) notify(notice.textContent, notice.classList.contains("fault"));
+if (body.dataset.feed) follow(body.dataset.feed);
+refresh();
