@@ -63,7 +63,7 @@ DRILLS = (
     _picture("flood", "noise", Alarm.MANUAL_FLOODED),
     Drill("plc-absent", in_plc("powered", False), "manual", Alarm.PLC_UNREACHABLE, at_start=True),
     Drill("plc-restarted", in_plc("powered", False), "manual", Alarm.PLC_UNREACHABLE),
-    Drill("plc-restarted-quickly", in_plc("powered", False), "either", lasts_s=0.1),
+    Drill("plc-quick-restart", in_plc("powered", False), "either", lasts_s=0.1),
     Drill("plc-stopped", in_plc("running", False), "manual", Alarm.PLC_STOPPED),
     Drill("plc-silent", in_cable("pulled"), "manual", Alarm.PLC_UNREACHABLE, setup=_CABLE),
     Drill("plc-slow", in_cable("slow"), "either", setup=_CABLE),
