@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import demo, drill, importing, learn, line, log, model
+from station.cli import data, demo, drill, importing, learn, line, log, model, retrain
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -18,6 +18,8 @@ app.add_typer(line.commands)
 app.add_typer(log.commands)
 app.add_typer(drill.commands)
 app.add_typer(learn.commands)
+app.add_typer(retrain.commands)
+app.add_typer(data.commands, name="data")
 model.commands.add_typer(importing.commands)
 app.add_typer(model.commands, name="model")
 

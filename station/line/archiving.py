@@ -13,6 +13,7 @@ from station.line.annunciator import Annunciator
 from station.line.docket import Docket
 from station.line.loop import Loop
 from station.records.pictures import PictureStore, Shelf, picture_name
+from station.records.sample import in_sample
 from station.status import Status
 
 MOST_WAITING_BYTES = 64_000_000
@@ -34,6 +35,8 @@ class Archiving(Loop):
         if frame is None or docket.checksum is None or answer is None or docket.picture:
             return
         routine = answer.status is Status.GRADED and answer.confidence >= self._settings.doubtful_below
+        # Were the sample's easy slabs the first to lose their pictures, reviewers would see only its hard ones.
+        routine = routine and not in_sample(docket.slab.key.slab)
         wanted = {"all": True, "doubtful": not routine, "none": answer.status is Status.COLLECTING}
         if not wanted[self._settings.pictures]:
             return

@@ -159,6 +159,20 @@ def standing_reviews(state_dir: Path, **filters: float | str | None) -> list[Rev
         return _reviews(db, f"standing WHERE {where} ORDER BY time", values)
 
 
+def reviewed_times(state_dir: Path, times: Sequence[float]) -> set[float]:
+    """Which of the slabs with these times have a review that stands."""
+    with _database(state_dir) as db:
+        query = f"SELECT time FROM reviews WHERE undone_at IS NULL AND time IN ({', '.join('?' * len(times))})"
+        return {found for (found,) in db.execute(query, times)}
+
+
+def withdrawn_pictures(state_dir: Path) -> list[str]:
+    """The pictures of slabs whose every review has been undone."""
+    with _database(state_dir) as db:
+        found = db.execute("SELECT picture FROM reviews GROUP BY time, epoch, slab HAVING count(undone_at) = count(*)")
+        return [picture for (picture,) in found if picture]
+
+
 def count_reviews(state_dir: Path, **filters: float | str | None) -> dict[str | None, int]:
     """How many slabs reviewers gave each grade."""
     where, values = _where(filters)

@@ -1,0 +1,1 @@
+"""Refit a bundle on its earlier slabs and the reviewed ones. Nothing here needs torch."""
