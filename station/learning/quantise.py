@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 import onnx
@@ -60,12 +60,12 @@ def quicker_of(trunk: Trunk, pictures: Sequence[Frame]) -> Trunk:
     sessions = [open_session(trunk.model), open_session(small.model)]
     exact, rough = (features - features.mean(axis=0) for features in (pool(one, pictures) for one in sessions))
     correlation = (exact * rough).sum() / (np.linalg.norm(exact) * np.linalg.norm(rough) + 1e-12)
-    # The best of interleaved runs is the measure that other work on the machine disturbs least.
+    # The least processor time of interleaved runs is the measure that other work on the machine disturbs least.
     slow, quick = np.min([[_seconds(one, pictures[0]) for one in sessions] for _ in range(_TIMED_RUNS)], axis=0)
     return small if correlation >= _MIN_CORRELATION and slow >= _MIN_SPEED_UP * quick else trunk
 
 
 def _seconds(session: Session, picture: Frame) -> float:
-    started = perf_counter()
+    started = process_time()
     pool(session, [picture])
-    return perf_counter() - started
+    return process_time() - started

@@ -53,7 +53,7 @@ class Pixels(nn.Module):
 
 
 class Texture(nn.Module):
-    """Picture to features: each channel's mean, as in a TCNN, and its spread and peak, which catch one crack."""
+    """Picture to features."""
 
     def __init__(self, member: MemberRecipe) -> None:
         super().__init__()
@@ -62,12 +62,19 @@ class Texture(nn.Module):
         self.eval()
 
     def forward(self, picture: Tensor) -> Tensor:
-        pooled = []
-        for maps in self.backbone(self.pixels(picture)):
-            mean = nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
-            power = nn.functional.adaptive_avg_pool2d(maps * maps, 1).flatten(1)
-            pooled += [mean, (power - mean * mean).clamp(min=1e-6).sqrt(), maps.amax((2, 3))]
-        return torch.cat(pooled, 1)
+        return torch.cat([figure for maps in self.backbone(self.pixels(picture)) for figure in _energy(maps)], 1)
+
+
+def _energy(maps: Tensor) -> list[Tensor]:
+    """Each channel's mean, as in a TCNN; its spread and peak, which catch one crack; and its spread from row to row."""
+    rows = maps.mean(3)
+    mean = rows.mean(2)
+
+    def spread(power: Tensor) -> Tensor:
+        return (power - mean * mean).clamp(min=1e-6).sqrt()
+
+    power = nn.functional.adaptive_avg_pool2d(maps * maps, 1).flatten(1)
+    return [mean, spread(power), maps.amax((2, 3)), spread((rows * rows).mean(2))]
 
 
 def _pretrained(member: MemberRecipe) -> nn.Module:
