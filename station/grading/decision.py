@@ -40,6 +40,11 @@ class Decision:
     fault: str | None = None
     """Set when a member raised, or gave something other than probabilities."""
 
+    @property
+    def refusal(self) -> str | None:
+        """Why the slab goes to the manual lane, without the figures: for counting. None for a graded slab."""
+        return None if self.status.graded else self.reason.partition(":")[0]
+
 
 def decide(
     votes: Sequence[Vote],

@@ -74,9 +74,7 @@ def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Number
             votes[0].member: float((likeliest([vote.probabilities for vote in votes]) == labels).mean())
             for votes in zip(*(decision.votes for decision in decisions), strict=True)
         },
-        refused=dict(
-            Counter(decision.reason.partition(":")[0] for decision in decisions if not decision.status.graded)
-        ),
+        refused=dict(Counter(decision.refusal for decision in decisions if decision.refusal)),
         settings=[setting(least) for least in MIN_CONFIDENCES],
     )
 

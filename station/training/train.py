@@ -68,9 +68,8 @@ def train(data: Data, recipe: Recipe, out: Path, progress: Progress = silently) 
 
 def cross_validate(data: Data, recipe: Recipe, column: str | None = None, progress: Progress = silently) -> Scores:
     """Score a recipe on the folds in a column of DATA, or on folds that keep look-alikes together."""
-    given = _read_folds(data, column) if column is not None else None
     survey = take_survey(data, progress)
-    folds = deal_folds(survey.labels, survey.groups, FOLDS) if given is None else given
+    folds = choose_folds(data, survey, column)
     decisions: dict[int, Decision] = {}
     for fold in learn_folds(recipe, data.paths, survey, folds, progress):
         for slab in fold.scored.tolist():
@@ -100,7 +99,9 @@ def learn_folds(
         yield Fold(np.flatnonzero(folds == fold), trunks, features, ensemble)
 
 
-def _read_folds(data: Data, column: str) -> Numbers:
+def choose_folds(data: Data, survey: Survey, column: str | None) -> Numbers:
+    if column is None:
+        return deal_folds(survey.labels, survey.groups, FOLDS)
     names, folds = np.unique(data.column(column), return_inverse=True)
     if not 2 <= len(names) <= _MAX_FOLDS:
         raise InputError(f"The column {column} makes {len(names)} folds. Give a column that makes 2 to {_MAX_FOLDS}.")
