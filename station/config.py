@@ -166,7 +166,7 @@ class RecordSettings(Table):
 class ModelSettings(Table):
     settle_s: float = Field(1.0, ge=0.1, le=600)  # Copied files must lie still this long before they are checked.
     store_gb: float = Field(5, gt=0)
-    check_memory_mb: int = Field(4000, ge=200)
+    check_memory_mb: int = Field(2000, ge=200)
     check_seconds: float = Field(300, ge=1, le=3600)
 
     @property

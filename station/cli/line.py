@@ -18,4 +18,4 @@ def run(config: ConfigFile) -> None:
     settings = read_toml(config, Config)
     from station.line.service import serve
 
-    serve(settings)
+    serve(settings, config_file=config.absolute())

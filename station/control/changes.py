@@ -1,6 +1,7 @@
 """The one path of every model change: copy, check, warm, choose, switch."""
 
 import os
+import pwd
 import select
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from station.config import Config
+from station.config import Config, Product
 from station.control.aside import Aside
 from station.control.channel import NotRunningError, ask
 from station.control.choices import (
@@ -141,7 +142,7 @@ def change(config: Config, offer: Offer) -> Result:
                     verdict.findings.append(Finding(check="outputs", ok=False, words=str(error)))
                     result.outcome = "refused"
         with choosing(store, offer.product) as choice:
-            _note(store, offer, result, choice, offer.source.absolute() == config.products[offer.product].model)
+            _note(store, offer, result, choice, config.products[offer.product])
         follow(config, refusal=None if result.ok or offer.fingerprint else verdict.reason)
         with suppress(OSError):  # The change is made, and the next one tries again.
             needed = set().union(*(choice.needs() for choice in read_choices(store).values()))
@@ -169,11 +170,18 @@ def follow(config: Config, refusal: str | None = None) -> None:
         ask(config.line.state_dir, "follow_choices", config.models.check_seconds, refusal=refusal and refusal[:4000])
 
 
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return f"user {uid}"
+
+
 def _mere_doubt(offer: Offer, verdict: Verdict) -> bool:
     return offer.how == "shadow" and not verdict.waiting
 
 
-def _note(store: Store, offer: Offer, result: Result, choice: Choice, from_configured: bool) -> None:
+def _note(store: Store, offer: Offer, result: Result, choice: Choice, product: Product) -> None:
     verdict = result.verdict
     trouble = None if result.ok else Trouble(waiting=result.outcome == "waiting", reason=verdict.reason)
     repeated = offer.fingerprint and trouble and trouble == choice.trouble
@@ -196,7 +204,7 @@ def _note(store: Store, offer: Offer, result: Result, choice: Choice, from_confi
         choice.shadow = Shadow(model=result.model, by=offer.by, since=time.time())
     elif result.ok and offer.how != "shadow":
         choice.trouble = None
-        if from_configured:
+        if offer.source.absolute() == product.model:
             choice.configured = result.model
         if result.outcome == "live":
-            choice.advance(result.model)
+            choice.advance(result.model, product)

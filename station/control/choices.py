@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from station.config import Product
 from station.errors import InputError
 from station.grading.store import Store, flush
 
@@ -63,10 +64,10 @@ class Choice(BaseModel):
     trouble: Trouble | None = None
     shadow: Shadow | None = None
 
-    def advance(self, model: str | None) -> None:
+    def advance(self, model: str | None, product: Product) -> None:
         if model != self.model:
             # A product that is configured with a model has no collecting mode to go back to.
-            if self.model or not self.configured:
+            if self.model or not product.model:
                 self.earlier = [*self.earlier, self.model][-MOST_STEPS_BACK:]
             self.model = model
         if self.shadow and self.shadow.model == model:
@@ -143,14 +144,10 @@ def read_history(store: Store) -> list[Change]:
     return changes
 
 
-class StoreError(InputError):
-    """The state folder is at fault, and not the model."""
-
-
-def unusable(store: Store, error: OSError) -> StoreError:
+def unusable(store: Store, error: OSError) -> InputError:
     denied = isinstance(error, PermissionError)
     action = "Run this as the station's user, or with sudo." if denied else "Free space on that disk, or repair it."
-    return StoreError(f"Cannot use {store.root}: {error.strerror}. {action}")
+    return InputError(f"Cannot use {store.root}: {error.strerror}. {action}")
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from station.errors import InputError
 from station.grading.fit import check_fit
 from station.grading.store import Store
 
-__all__ = ["Change", "Result", "ShadowReport", "Verdict"]
+__all__ = ["Change", "Result", "ShadowReport", "Standing", "Verdict"]
 
 
 class Standing(BaseModel):

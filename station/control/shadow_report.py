@@ -1,14 +1,42 @@
 """How a candidate has graded live slabs beside the running model."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, computed_field
 
+from station.config import Crop, Device
 from station.control.choices import Shadow
 from station.grading.store import Store
 
 MOST_DIFFERENCES = 200
+
+
+class ShadowOrder(BaseModel):
+    """What the line tells the candidate's process first."""
+
+    state_dir: Path
+    product: int
+    shadow: Shadow
+    device: Device
+    crop: Crop | None
+    min_members: int | None
+
+
+class ShadowSlab(BaseModel):
+    """What it then tells it of each slab, and of the running model's decision."""
+
+    time: float
+    epoch: int
+    slab: int
+    shape: tuple[int, ...]
+    min_confidence: float
+    grade: str | None
+    confidence: float
+    reason: str
+    ms: float | None
+    skipped_before: int
 
 
 class Difference(BaseModel):

@@ -12,7 +12,7 @@ from station.config import Device
 from station.errors import InputError
 from station.grading.bundle import Bundle
 from station.grading.familiarity import Floats
-from station.grading.manifest import MemberEntry, Scaling
+from station.grading.manifest import RUN_KEY, MemberEntry, Scaling
 from station.grading.onnx_file import open_onnx
 from station.grading.runtime import Cancel, device_of
 from station.imaging.prepare import Views
@@ -104,6 +104,7 @@ class Member:
         path = bundle.folder / entry.file
         self._network = network = Network(bundle.read(entry.file), path, device)
         self.device = device_of(network.session)
+        self.training_run: str | None = network.session.get_modelmeta().custom_metadata_map.get(RUN_KEY)
         if network.pixel_type == "uint8" and entry.scaling != "0..255":
             raise InputError(f'{path} takes whole numbers. Set its scaling to "0..255" in model.toml.')
 

@@ -1,5 +1,7 @@
 """Where a new bundle goes. It appears whole or not at all, and replaces nothing but another bundle."""
 
+import hashlib
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -13,6 +15,14 @@ from station.grading.manifest import Manifest
 
 REFERENCE = "reference"
 REPORT = "report.html"
+
+
+def folder_name(grade: str) -> str:
+    """The grade's name where any file system takes it; otherwise its plain part and a hash that keeps it distinct."""
+    plain = re.sub(r"[^\w -]", "_", grade).strip()[:40]
+    if plain == grade and not re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", grade, re.IGNORECASE):
+        return grade
+    return f"{plain}~{hashlib.sha256(grade.encode()).hexdigest()[:8]}"
 
 
 @contextmanager

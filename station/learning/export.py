@@ -16,10 +16,10 @@ from station.config import Crop
 from station.errors import InputError
 from station.imaging.pictures import read_picture
 from station.imaging.prepare import fit
+from station.learning.destination import folder_name
 from station.learning.ensemble import FOLDS
 from station.learning.groups import find_groups, vein_pattern
 from station.learning.progress import Progress, silently
-from station.learning.writing import folder_name
 from station.records.pictures import find_picture
 from station.records.reviews import Review, standing_reviews
 

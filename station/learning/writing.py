@@ -1,7 +1,5 @@
 """The files of a bundle."""
 
-import hashlib
-import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -19,7 +17,7 @@ from station.grading.familiarity import Floats
 from station.grading.manifest import FORMAT, Manifest
 from station.imaging.pictures import Frame, read_picture
 from station.imaging.prepare import fit
-from station.learning.destination import REFERENCE, REPORT
+from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.ensemble import Ensemble
 from station.learning.groups import Numbers
 from station.learning.recipe import Recipe
@@ -69,14 +67,6 @@ def write_bundle(folder: Path, lesson: Lesson) -> None:
         (folder / trunk.entry.file).write_bytes(attach_head(trunk, lesson.ensemble.heads[trunk.entry.name], run))
     _write_learned(folder / LEARNED, lesson, run, _write_references(folder, lesson))
     (folder / REPORT).write_text(render_report(manifest, lesson.score(), len(lesson.paths)), encoding="utf-8")
-
-
-def folder_name(grade: str) -> str:
-    """The grade's name where any file system takes it; otherwise its plain part and a hash that keeps it distinct."""
-    plain = re.sub(r"[^\w -]", "_", grade).strip()[:40]
-    if plain == grade and not re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", grade, re.IGNORECASE):
-        return grade
-    return f"{plain}~{hashlib.sha256(grade.encode()).hexdigest()[:8]}"
 
 
 def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:

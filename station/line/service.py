@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from station.alarms import Alarm
 from station.camera.source import Camera, make_camera
 from station.config import Config
-from station.grading.bundle import load_bundle
-from station.grading.grader import Grader
 from station.line.annunciator import Annunciator
 from station.line.archiving import Archiving
 from station.line.capture import Capture
@@ -22,13 +21,15 @@ from station.line.desk import Desk
 from station.line.docket import Docket
 from station.line.exchange import Exchange
 from station.line.judging import Judging
+from station.line.lineup import Lineup
 from station.line.logs import Log, Logbook
-from station.line.products import RunningModel, check_fit, warm_grader
+from station.line.loop import Loop
 from station.line.recording import Recording
 from station.line.state_folder import claim
 from station.line.switchboard import Switchboard
 from station.line.systemd import notify
 from station.line.trends import Trends
+from station.line.watching import Watching
 from station.plc.handshake import Handshake, Timing
 from station.plc.link import describe
 from station.plc.slab import Answer, Do, Slab
@@ -42,46 +43,42 @@ STUCK_S = 15.0
 
 
 class Service:
-    def __init__(self, config: Config, camera: Camera, log: Log) -> None:
+    def __init__(self, config: Config, camera: Camera, log: Log, config_file: Path | None = None) -> None:
         self.config = config
         self.log = log
-        self.models: dict[int, RunningModel] = {}
         self.alarms = alarms = Annunciator(log)
+        self.lineup = lineup = Lineup(config, alarms, log)
+        self.watching = Watching(config, config_file, lineup, log)
+        self.models = lineup.models
         self.stop_asked = False
         self.slabs = self.manual = 0
         software = config.camera.kind == "basler" and config.camera.trigger == "software"
         timing = Timing(config.line.budget_ms / 1000, software, config.plc.silence_s, config.camera.quiet_s)
         self.desk = desk = Desk(config.line.state_dir, config.products, log)
         desk.commands["status"] = self.status
+        desk.commands |= {"warm_model": lineup.warm_model, "follow_choices": lineup.follow_choices}
         self.board = board = Switchboard(Handshake(timing), lambda: desk.steering.lot)
         self.recording = Recording(config.line.state_dir, alarms)
         self.archiving = Archiving(config.line.state_dir, config.records, alarms)
         self.trends = Trends(config.line.state_dir, alarms)
         self.judging = Judging(self.models, config, desk, board, alarms)
-        self.capture = Capture(camera, software, board, alarms, log, self.judging.submit)
+        self.capture = Capture(camera, software, board, alarms, log, self._grade)
         self.exchange = Exchange(config.plc, board, alarms, self.recording.settle)
         # In the order of stopping: each before those that it feeds.
-        self._loops = (desk, self.exchange, self.capture, self.judging, self.recording, self.archiving, self.trends)
+        self._loops: tuple[Loop, ...] = (self.watching, lineup, desk, self.exchange, self.capture, self.judging)
+        self._loops += (self.recording, self.archiving, self.trends)
+        lineup.graders.busy = lambda: self.judging.current is not None
         board.restart_stream = self.capture.restart_stream
         board.routes |= {Do.ARM: self.capture.arm, Do.RECORD: self._record, Do.FINISH: self._finish}
 
     def run(self) -> bool:
         """Grade slabs until `stop_asked` is set. False if the process must be started again."""
-        products = self.config.products
-        bundles = {number: load_bundle(product.model) for number, product in products.items() if product.model}
-        for number, bundle in bundles.items():
-            check_fit(bundle, number, self.config.products[number])
         self.log.info("starting", camera=self.config.camera.kind, plc=describe(self.config.plc), pid=os.getpid())
         try:
             # The camera's quiet time passes while the models load.
             for loop in self._loops:
                 loop.start()
-            graders: dict[str, Grader] = {}
-            for number, bundle in bundles.items():
-                if bundle.hash not in graders:
-                    graders[bundle.hash] = warm_grader(bundle, self.config.line.device)
-                self.models[number] = RunningModel(graders[bundle.hash], self.config.products[number])
-                self.log.info("model warm", product=number, model=bundle.hash, device=graders[bundle.hash].device)
+            self.lineup.load()
             # A full collection over the libraries' objects would hold every thread for tens of milliseconds.
             gc.freeze()
             with self.board.turn() as (handshake, _):
@@ -176,6 +173,10 @@ class Service:
         lost = {"rows_lost": self.recording.unsaved(), "pictures_lost": self.archiving.lost}
         self.log.info("stopped", slabs=self.slabs, manual=self.manual, **lost)
 
+    def _grade(self, docket: Docket) -> None:
+        self.lineup.graders.give_way()
+        self.judging.submit(docket)
+
     def _record(self, docket: Docket) -> None:
         if docket.slab.answer:
             self.archiving.keep(docket)
@@ -194,17 +195,24 @@ class Service:
         self.recording.put(docket.slab.count, row)
         self.trends.put(row)
         self.desk.show(row, docket.frame)
+        self.lineup.show(docket, self.desk.steering.min_confidence)
         self.log.info("slab", **{key: value for key, value in row.as_json().items() if key != "id"})
 
 
-def serve(config: Config, camera: Camera | None = None, on_start: Callable[[Service], None] | None = None) -> None:
-    """Run the line in this process until SIGTERM or Ctrl-C."""
+def serve(
+    config: Config,
+    camera: Camera | None = None,
+    on_start: Callable[[Service], None] | None = None,
+    config_file: Path | None = None,
+) -> None:
+    """Run the line in this process until SIGTERM or Ctrl-C. SIGHUP has it look at the models in `config_file`."""
     # Python's usual 5 ms would let one busy thread hold up each Modbus request several times over.
     sys.setswitchinterval(0.0005)
     with claim(config.line.state_dir), closing(Logbook()) as logbook:
-        service = Service(config, camera or make_camera(config.camera), logbook.log)
+        service = Service(config, camera or make_camera(config.camera), logbook.log, config_file)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(service, "stop_asked", True))
+        signal.signal(signal.SIGHUP, lambda *_: setattr(service.watching, "reload_asked", True))
         if on_start:
             on_start(service)
         sound = service.run()

@@ -22,7 +22,10 @@ def main(make_camera: Callable[[BaslerSettings], BaslerCamera] = BaslerCamera) -
         assert config.camera.kind == "basler"
         camera = FaultyCamera(make_camera(config.camera), first_fault)
         serve(
-            config, camera, lambda service: threading.Thread(target=_obey, args=(service, camera), daemon=True).start()
+            config,
+            camera,
+            lambda service: threading.Thread(target=_obey, args=(service, camera), daemon=True).start(),
+            Path(path),
         )
     except InputError as error:
         print(error, file=sys.stderr)

@@ -19,14 +19,14 @@ from station.grading.manifest import FORMAT, RUN_KEY, Manifest
 from station.imaging.checks import learn_limits
 from station.imaging.pictures import read_picture
 from station.imaging.prepare import Step, fit
-from station.learning.destination import REFERENCE, REPORT
+from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.importing.findings import Findings
 from station.learning.importing.report import render_import_report
 from station.learning.importing.source import Source
 from station.learning.progress import Progress
 from station.learning.scores import Scores, score
 from station.learning.survey import Survey
-from station.learning.writing import _pick_references, folder_name
+from station.learning.writing import _pick_references
 
 
 def assemble(

@@ -15,9 +15,9 @@ from station.grading.manifest import MAX_SIDE, MIN_SIDE, Layout, MemberEntry, Po
 from station.grading.member import PROBABILITIES, Network, are_probabilities, softmax
 from station.grading.runtime import Cancel
 from station.imaging.prepare import Size, Views
+from station.learning.destination import folder_name
 from station.learning.importing.flags import CHOICES, Flags, as_flag, written
 from station.learning.importing.graph import keep_output, read_whole, with_batch_of_one
-from station.learning.writing import folder_name
 
 USUAL_SIZES = ((224, 224), (256, 256), (299, 299), (128, 128), (64, 64), (512, 256), (256, 128), (128, 64), (64, 32))
 """Tried on a graph that takes any size."""
