@@ -177,10 +177,10 @@ class ModelSettings(Table):
 
 class ConsoleSettings(Table):
     port: int | None = Field(None, ge=1, le=65535)
-    host: str = Field("127.0.0.1", min_length=1)
+    host: Annotated[str, Field(min_length=1), AfterValidator(_host_alone)] = "127.0.0.1"
     title: str = Field("Station", min_length=1, max_length=40)
     language: str = Field("en", pattern="^[a-z]{2,3}$")  # Until a person chooses another.
-    names: tuple[Annotated[str, Field(pattern=r"^[\w.:-]+$")], ...] = ()  # Further names that browsers use for it.
+    names: tuple[Annotated[str, AfterValidator(_host_alone)], ...] = ()  # Further names that browsers use for it.
     tls_certificate: Location | None = None
     tls_key: Location | None = None
     session_hours: float = Field(12, ge=0.1, le=720)
@@ -189,6 +189,11 @@ class ConsoleSettings(Table):
     def local(self) -> bool:
         """Whether only this PC reaches the console. A name means that a proxy may bring others."""
         return self.host in LOOPBACK and not self.names
+
+    @property
+    def url(self) -> str:
+        host = self.names[0] if self.names and self.host in ("0.0.0.0", "::") else self.host
+        return f"{'https' if self.tls_key else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}/"
 
     @model_validator(mode="after")
     def _whole_tls(self) -> Self:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, drill, importing, learn, line, log, model, retrain
+from station.cli import data, demo, drill, importing, learn, line, log, model, user, retrain
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -22,6 +22,7 @@ app.add_typer(retrain.commands)
 app.add_typer(data.commands, name="data")
 model.commands.add_typer(importing.commands)
 app.add_typer(model.commands, name="model")
+app.add_typer(user.commands, name="user")
 
 
 def main() -> None:

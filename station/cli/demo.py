@@ -1,9 +1,11 @@
 """`station demo`: the whole line on loopback."""
 
 import math
+import secrets
 import signal
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,6 +30,7 @@ Rate = Annotated[float, typer.Option(min=1, max=1500, help="Slabs a minute.")]
 BudgetMs = Annotated[int, typer.Option(min=1, max=30000, help="From the trigger to the PLC.")]
 
 _SHOWN = 12
+_CONSOLE_S = 60
 _REFRESH_S = 0.25
 
 
@@ -38,12 +41,14 @@ def demo(
     slabs: Annotated[int | None, typer.Option(min=1, help="Stop after so many. Otherwise press Ctrl-C.")] = None,
     rate: Rate = 120,
     budget_ms: BudgetMs = 250,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The console's. Otherwise a free one.")] = None,
     json: Json = False,
 ) -> None:
-    """Run the whole line with an emulated camera and a simulated PLC."""
-    from station.simulator.plant import open_plant
+    """Run the whole line and its console, with an emulated camera and a simulated PLC."""
+    from station.simulator.plant import free_port, open_plant
 
-    setup = simulated_line(model, images, rate, budget_ms)
+    console = {"port": port or free_port(), "title": "Demo line"}
+    setup = replace(simulated_line(model, images, rate, budget_ms), settings={"console": console})
     source = f"Pictures from {images}." if images else "The slabs are synthetic: drawn, not photographed."
     err.print(f"{source} The camera and the PLC are simulated.{'' if slabs else ' Ctrl-C stops.'}", soft_wrap=True)
     if images and not model:
@@ -53,6 +58,7 @@ def demo(
         try:
             plant.start()
             plant.wait_until_ready()
+            _offer_console(plant)
             plant.controller.to_feed = slabs or math.inf
             _watch(plant, quiet=json)
         except KeyboardInterrupt:
@@ -72,6 +78,20 @@ def simulated_line(model: Path | None, images: Path | None, rate: float, budget_
 
     supply = partial(slabs_from_files, _pictures(images)) if images else drawn_slabs
     return Setup(model or Setup.model, supply, rate, budget_ms)
+
+
+def _offer_console(plant: "Plant") -> None:
+    from station.records.users import Users
+
+    password = "-".join(secrets.token_hex(2) for _ in range(3))
+    Users(plant.state_dir).add("demo", "engineer", password)
+    plant.wait(lambda: plant.heard("console ready") or plant.heard("console stopped"), _CONSOLE_S)
+    if ready := plant.heard("console ready"):
+        err.print(f"Console: {ready[0]['url']}", soft_wrap=True)
+        err.print(f"To change things, sign in as demo with the password {password} (this run only).", soft_wrap=True)
+    else:
+        cause = next((event["cause"] for event in plant.heard("console stopped")), "it is slow to start")
+        err.print(f"The line runs without its console: {cause}", soft_wrap=True)
 
 
 def _pictures(images: Path) -> list[tuple[Path, str | None]]:

@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
+from fastapi.telemetry import TelemetryConfig
 from starlette.exceptions import HTTPException
 
 from station.config import Config
@@ -20,6 +21,8 @@ from station.console.language import LANGUAGES
 from station.console.refusals import refuse
 from station.console.site import Site
 from station.errors import InputError
+
+_NO_TELEMETRY = TelemetryConfig(tracing=False, metrics=False, logs=False, auto_configure=False)
 
 
 class _Static(StaticFiles):
@@ -37,18 +40,20 @@ def make_app(config: Config) -> FastAPI:
 
     @asynccontextmanager
     async def polling(_app: FastAPI) -> AsyncIterator[None]:
-        await site.feed.poll()
-        poller = asyncio.create_task(site.feed.run())
+        await asyncio.gather(site.feed.poll(), site.feed.count())
+        pollers = [asyncio.create_task(loop) for loop in (site.feed.keep_polling(), site.feed.keep_counting())]
         yield
-        poller.cancel()
+        for poller in pollers:
+            poller.cancel()
 
     # FastAPI's own documentation pages load scripts from the internet.
-    app = FastAPI(title="Station", version="1", lifespan=polling, openapi_url=None)
+    app = FastAPI(title="Station", version="1", lifespan=polling, openapi_url=None, telemetry=_NO_TELEMETRY)
     app.state.site = site
     body_limits: dict[str, int] = {}
     for part in parts:
         app.include_router(part.router)
-        body_limits |= getattr(part, "BODY_LIMITS", {})
+        if hasattr(part, "body_limits"):
+            body_limits |= part.body_limits(config)
     app.mount("/static", _Static(directory=Path(__file__).parent / "static"))
     app.add_middleware(Gate, site=site, body_limits=body_limits)
     for error in (InputError, HTTPException, RequestValidationError, Exception):

@@ -4,15 +4,18 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from station.config import Config
 from station.control.channel import ask
 from station.errors import InputError
+from station.records.clock import Window
 from station.records.row import Row
+from station.records.tallies import Tally, shift_summary
 
 WATCHED_S = 0.04  # Between polls while a live page is open,
-UNWATCHED_S = 0.4  # and otherwise.
+UNWATCHED_S = 0.25  # and otherwise.
+COUNT_S = 1.0
 PATIENCE_S = 1.2  # A line that takes longer to answer is lost.
 
 
@@ -24,10 +27,13 @@ class News:
 
 
 class Feed:
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, config: Config) -> None:
         # Numbered from the clock, so that a browser never takes a restarted console's news for what it has.
         self.news = News(time.time_ns() // 1_000_000)
-        self._state_dir = state_dir
+        self.shift: tuple[Window, Tally] | None = None  # None while the log cannot be read.
+        self.drawn: dict[str, tuple[object, str]] = {}  # The live page, by language, and what it was drawn from.
+        self._state_dir = config.line.state_dir
+        self._shifts = config.shifts
         self._changed = asyncio.Event()
         self._watched_at = 0.0
 
@@ -46,10 +52,22 @@ class Feed:
             self._changed.set()
             self._changed = asyncio.Event()
 
-    async def run(self) -> None:
+    async def keep_polling(self) -> None:
         while True:
             await asyncio.sleep(WATCHED_S if time.monotonic() - self._watched_at < 5 else UNWATCHED_S)
             await self.poll()
+
+    async def count(self) -> None:
+        try:
+            self.shift = await asyncio.to_thread(shift_summary, self._state_dir, self._shifts)
+        except InputError:
+            self.shift = None
+
+    async def keep_counting(self) -> None:
+        """Apart from the polling, so that a slow disk never holds a decision back from the screen."""
+        while True:
+            await asyncio.sleep(COUNT_S)
+            await self.count()
 
     def _ask(self) -> tuple[dict[str, Any] | None, list[Row]]:
         before = self.news

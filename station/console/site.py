@@ -10,7 +10,9 @@ from station.config import Config
 from station.console.feed import Feed
 from station.console.guessing import Guessing
 from station.console.jobs import Jobs
+from station.console.language import _
 from station.control.channel import ask
+from station.errors import InputError
 from station.records.changes import record_change
 from station.records.users import Role, User, Users
 
@@ -32,7 +34,7 @@ class Site:
         self.state_dir = config.line.state_dir
         self.tabs = sorted(tabs, key=lambda tab: tab.order)
         self.users = Users(self.state_dir)
-        self.feed = Feed(self.state_dir)
+        self.feed = Feed(config)
         self.jobs = Jobs()
         self.guessing = Guessing()
         self.signing_in = asyncio.Lock()
@@ -45,7 +47,10 @@ class Site:
 
     def record(self, user: User, what: str, /, **facts: object) -> None:
         """Add to the record of changes. `what` is marked with `N_`, and has a %(blank)s for each fact."""
-        record_change(self.state_dir, user.name, what, **facts)
+        try:
+            record_change(self.state_dir, user.name, what, **facts)
+        except InputError as error:
+            raise InputError(_("The change was made, but could not be recorded: %(cause)s", cause=error)) from None
 
     def grades(self, product: int) -> list[str]:
         """In the order of their lanes."""

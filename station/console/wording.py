@@ -43,6 +43,8 @@ def reason_words(row: Row) -> str:
     """Why the slab went where it did, without the figures of `row.reason`."""
     if row.verdict == "refused":
         return _("The PLC refused the result.")
+    if row.grade is not None and row.verdict != "taken":
+        return _("The PLC did not acknowledge the result.")
     if row.status == Status.BAD_PICTURE:
         flaw = gettext(row.reason.partition(" (")[0])
         return f"{flaw[:1].upper()}{flaw[1:]}."

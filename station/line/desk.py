@@ -1,8 +1,9 @@
 """The thread that takes requests from the control socket, and the requests that watch and steer the line."""
 
 import base64
+import math
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,7 +33,7 @@ class Desk(Loop):
         # Others add theirs before the thread starts.
         self.commands: dict[str, Callable[..., Any]] = {
             command.__name__: command
-            for command in (self.hold, self.set_lot, self.set_min_confidence, self.latest, self.picture)
+            for command in (self.hold, self.set_lot, self.set_min_confidence, self.latest, self.picture, self.counts)
         }
         self._state_dir = state_dir
         self._products = products
@@ -41,6 +42,8 @@ class Desk(Loop):
         self._changing = threading.Lock()
         self._latest: deque[Row] = deque(maxlen=LATEST)
         self._frames: deque[tuple[int, int, Frame]] = deque(maxlen=LATEST)
+        self._outcomes: Counter[tuple[int, int, str | None, str]] = Counter()
+        self._latencies: Counter[int] = Counter()
 
     def step(self) -> None:
         if self._listener is None:
@@ -58,6 +61,9 @@ class Desk(Loop):
 
     def show(self, row: Row, frame: Frame | None) -> None:
         self._latest.append(row)
+        self._outcomes[row.product, row.status, row.grade, row.verdict] += 1
+        if row.latency_ms is not None:
+            self._latencies[math.ceil(row.latency_ms)] += 1
         if frame is not None:
             while self._frames and (len(self._frames) + 1) * frame.nbytes > FRAME_BYTES:
                 self._frames.popleft()
@@ -69,6 +75,10 @@ class Desk(Loop):
     def latest(self) -> list[dict[str, Any]]:
         """The last slabs' rows, the newest last. They come from memory, so a failing disk does not hide them."""
         return [vars(row) for row in self._latest.copy()]
+
+    def counts(self) -> dict[str, Any]:
+        """Slabs since the line started: by product, status, grade and verdict, and by whole milliseconds."""
+        return {"outcomes": list(self._outcomes.items()), "latencies": list(self._latencies.items())}
 
     def picture(self, epoch: int, slab: int, width: Annotated[int, Field(ge=16, le=1024)] = 1024) -> str | None:
         """The frame of one of those slabs, as a JPEG in base64, whether or not pictures are kept."""

@@ -17,6 +17,7 @@ from station.config import Config
 from station.line.annunciator import Annunciator
 from station.line.archiving import Archiving
 from station.line.capture import Capture
+from station.line.console_keeper import keeping_console
 from station.line.desk import Desk
 from station.line.docket import Docket
 from station.line.exchange import Exchange
@@ -64,6 +65,7 @@ class Service:
         self.judging = Judging(self.models, config, desk, board, alarms)
         self.capture = Capture(camera, software, board, alarms, log, self._grade)
         self.exchange = Exchange(config.plc, board, alarms, self.recording.settle)
+        desk.commands["registers"] = lambda: self.exchange.words
         # In the order of stopping: each before those that it feeds.
         self._loops: tuple[Loop, ...] = (self.watching, lineup, desk, self.exchange, self.capture, self.judging)
         self._loops += (self.recording, self.archiving, self.trends)
@@ -215,6 +217,7 @@ def serve(
         signal.signal(signal.SIGHUP, lambda *_: setattr(service.watching, "reload_asked", True))
         if on_start:
             on_start(service)
-        sound = service.run()
+        with keeping_console(config, logbook.log):
+            sound = service.run()
     if not sound:
         os._exit(1)  # A normal exit could wait for the thread that hangs.

@@ -7,6 +7,11 @@ from pathlib import Path
 
 from station.records.people import open_people
 
+USER_ADDED = "Added the user %(name)s as %(role)s"
+USER_REMOVED = "Removed the user %(name)s"
+PASSWORD_CHANGED = "Changed the password of %(name)s"
+TOKEN_MADE = "Made an API token for %(name)s"
+
 
 @dataclass(frozen=True)
 class Change:

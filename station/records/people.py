@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -49,7 +50,9 @@ def open_people(state_dir: Path) -> Iterator[sqlite3.Connection]:
 def _create(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
-    # Under sudo the file would be root's, and the station could not read it.
+    # The station must be able to use a file made under sudo, or by a member of the group that may write the folder.
     folder = path.parent.stat()
     with suppress(PermissionError):
+        path.chmod(0o660 if folder.st_mode & stat.S_IWGRP else 0o600)
+        os.chown(path, -1, folder.st_gid)
         os.chown(path, folder.st_uid, folder.st_gid)

@@ -8,6 +8,7 @@
 //   import { send, notify } from "/static/console.js".
 
 const LOST_MS = 2000;
+const PICTURE_MS = 100; // A decision waits this long for its picture, so that both appear together.
 const { body } = document;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -62,6 +63,12 @@ function morph(old, fresh) {
   while (old.childNodes.length > children.length) old.lastChild.remove();
 }
 
+function fetchPictures(parts) {
+  const shown = new Set([...document.images].map((image) => image.getAttribute("src")));
+  const fresh = [...parts.querySelectorAll("img")].map((image) => image.getAttribute("src")).filter((src) => !shown.has(src));
+  return Promise.allSettled(fresh.map((src) => Object.assign(new Image(), { src }).decode()));
+}
+
 async function follow(path) {
   let number = 0;
   let heardAt = performance.now();
@@ -78,7 +85,9 @@ async function follow(path) {
       if (!response.ok) throw new Error(response.statusText);
       const news = await response.json();
       if (body.dataset.user && !news.user) location.reload();
-      for (const part of [...parse(news.html).body.children]) morph(document.getElementById(part.id), part);
+      const parts = parse(news.html).body;
+      await Promise.race([fetchPictures(parts), sleep(PICTURE_MS)]);
+      for (const part of [...parts.children]) morph(document.getElementById(part.id), part);
       ({ number, answers } = news);
       heardAt = performance.now();
       judge();
