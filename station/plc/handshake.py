@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from station.plc.pulse import Pulse
-from station.plc.registers import PlcBlock, State, StationBlock, step
+from station.plc.registers import LARGEST, PlcBlock, State, StationBlock, step
 from station.plc.results import MOST_OWED, Results
 from station.plc.slab import Answer, Do, Order, Slab
 from station.status import Status
@@ -43,9 +43,9 @@ class Handshake:
         self._count = 0
         self._last_stay_s = math.inf
         self._camera = State.STARTING
-        self._has_clock = False
+        self._has_clock = True  # Until the camera says otherwise, which starts a quiet time anyway.
         self._quiet_until = -math.inf
-        self._beat = 0
+        self._beat = self._beat_at_forget = 0
         self._written: tuple[int, ...] = ()
         self._written_at = -math.inf
 
@@ -84,6 +84,8 @@ class Handshake:
             self._plc_alive = True
             # While out of touch, the PLC may have fired the camera for an arm that is forgotten here.
             self._keep_quiet(now)
+        if self._may_still_fire(before):
+            self._keep_quiet(now, restart_stream=False)
         if self._restarted(block, before):
             self.forget("the PLC restarted", now)
         self.results.acknowledge(block, before)
@@ -117,16 +119,24 @@ class Handshake:
     def forget(self, reason: str, now: float) -> None:
         """Drop the armed key and every result that is owed, because slab numbers come round again."""
         self.results.drop(reason)
+        self._beat_at_forget = self._beat
         self._leave_zone(now)
 
     def _start_from(self, block: PlcBlock) -> PlcBlock:
         # An earlier run's beat must not pass for ours, and that run may have armed the key that is showing.
-        self._beat = block.beat_echo
+        self._beat = self._beat_at_forget = block.beat_echo
         return block
 
     def _may_write(self, now: float) -> bool:
         # With a wrong address or unit, a write would land in memory that is not ours.
         return now - self._read_at < self._timing.silence_s
+
+    def _may_still_fire(self, block: PlcBlock) -> bool:
+        """Whether the PLC shows a key that is forgotten here, and has yet to hear that it is no longer armed."""
+        if self.zone or not block.slab or self._timing.software_trigger:
+            return False
+        echoed, written = ((beat - self._beat_at_forget) % LARGEST for beat in (block.beat_echo, self._beat))
+        return not 0 < echoed <= written
 
     def _restarted(self, block: PlcBlock, before: PlcBlock) -> bool:
         return block.epoch != before.epoch
@@ -187,7 +197,8 @@ class Handshake:
             if slab.frame_at is None:
                 slab.frame_at = now
                 slab.echo_at_frame = self.block.beat_echo if self.block else 0
-                if slab.started_at is None:
+                # A slab that is answered already, because the camera was lost, must keep its latency of 0.
+                if slab.started_at is None and slab.answer is None:
                     self._start_budget(slab, now)
                 return slab
             if not self._has_clock:
@@ -201,11 +212,12 @@ class Handshake:
     def _start_budget(self, slab: Slab, now: float) -> None:
         slab.started_at, slab.deadline = now, now + self._timing.budget_s
 
-    def _keep_quiet(self, now: float) -> None:
+    def _keep_quiet(self, now: float, restart_stream: bool = True) -> None:
         # Without a clock, a late frame looks like the next slab's. So wait until none can be on its way.
         if not self._has_clock:
             self._quiet_until = now + self._timing.quiet_s
-            self.orders.append(Order(Do.RESTART_STREAM))
+            if restart_stream:
+                self.orders.append(Order(Do.RESTART_STREAM))
 
     # Grading and records
 
