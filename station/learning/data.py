@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from station.errors import InputError
 from station.imaging.pictures import SUFFIXES, find_pictures
+from station.learning.groups import Numbers
 
 MAX_CSV_BYTES = 100_000_000
 _SEPARATORS = ",;\t|"
@@ -31,6 +34,12 @@ class Data:
     @property
     def grades(self) -> tuple[str, ...]:
         return tuple(sorted({slab.grade for slab in self.slabs}))
+
+    @property
+    def labels(self) -> Numbers:
+        """Each slab's place in `grades`."""
+        places = {grade: place for place, grade in enumerate(self.grades)}
+        return np.array([places[slab.grade] for slab in self.slabs], np.intp)
 
     @property
     def counts(self) -> Counter[str]:

@@ -3,25 +3,29 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from station import SHIPPED
 from station.config import Table, read_toml
 from station.errors import InputError
 from station.grading.manifest import MemberEntry, WrittenSize, parse_size
 from station.imaging.prepare import SIZE, Step
+from station.learning.published import GENERATED, NO_TEXTURES, TAPS, Published
 
 SCRATCH = "scratch"
 """The network that has no pretrained weights."""
 MAX_EPOCHS = 1000
+MAX_SEED = 2**31 - 1
 
 
 class MemberRecipe(Table):
     name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")
     network: str = Field(pattern=r"^[\w.-]+$")
-    """A timm name, or `scratch`."""
-    taps: tuple[int, ...] = Field(min_length=1)
+    """A timm name or `scratch`; in a published recipe, one of the published networks."""
+    taps: tuple[int, ...] = ()
     """The stages whose feature maps are pooled. The network is cut off after the last."""
+    tap: str | None = None
+    """In a published recipe, the mid-level map that makes the network a TCNN."""
     size: WrittenSize
     steps: tuple[Step, ...] = ()
     int8: bool = False
@@ -52,6 +56,8 @@ class Recipe(Table):
     steps: tuple[Step, ...] = ()
     epochs: int = Field(0, ge=0, le=MAX_EPOCHS)
     """With none, the networks stay as pretrained and only their heads are fitted."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    published: Published | None = None
     ridge: float = Field(1.0, ge=0.001)
     unfamiliar_share: float = Field(0.01, ge=0, le=0.5)
     """The share of good, unseen slabs that lies beyond the edge of familiar stone."""
@@ -66,9 +72,32 @@ class Recipe(Table):
             raise ValueError("members: two have the same name")
         return self
 
+    @model_validator(mode="after")
+    def _members_of_one_kind(self) -> Self:
+        for member in self.members:
+            if self.published is None:
+                if member.tap or not member.taps:
+                    raise ValueError(f"members: {member.name} needs taps; tap goes with a [published] table")
+            elif member.network not in TAPS:
+                raise ValueError(f"members: {member.network} is not a published network; give {', '.join(TAPS)}")
+            elif member.taps or member.tap not in (None, *TAPS[member.network]):
+                choice = " or ".join(f'tap = "{tap}"' for tap in TAPS[member.network]) or "no tap"
+                raise ValueError(f"members: {member.network} takes {choice}")
+        return self
 
-def load_recipe(name: str, size: str | None = None, epochs: int | None = None) -> Recipe:
-    """A shipped recipe by name, or a file. `size` and `epochs` come from the command line and override it."""
+
+def load_recipe(
+    name: str,
+    size: str | None = None,
+    epochs: int | None = None,
+    *,
+    seed: int | None = None,
+    freeze: int | None = None,
+    textures: str | None = None,
+    texture_epochs: int | None = None,
+    filtered_copies: bool | None = None,
+) -> Recipe:
+    """A shipped recipe by name, or a file. The other arguments come from the command line and override it."""
     shipped = {path.stem: path for path in sorted((SHIPPED / "recipes").glob("*.toml"))}
     path = shipped.get(name, Path(name))
     if not path.is_file():
@@ -84,7 +113,36 @@ def load_recipe(name: str, size: str | None = None, epochs: int | None = None) -
         if not 0 <= epochs <= MAX_EPOCHS:
             raise InputError(f"--epochs {epochs} is out of range. Give a number from 0 to {MAX_EPOCHS}.")
         changes["epochs"] = epochs
+    if seed is not None:
+        if not 0 <= seed <= MAX_SEED:
+            raise InputError(f"--seed {seed} is out of range. Give a number from 0 to {MAX_SEED}.")
+        changes["seed"] = seed
+    changes["published"] = _overridden(
+        recipe, path, freeze=freeze, textures=textures, texture_epochs=texture_epochs, filtered_copies=filtered_copies
+    )
     recipe = recipe.model_copy(update=changes)
+    if recipe.epochs == 0 and recipe.published:
+        raise InputError(f"The recipe {name} trains its networks' dense layers. Give it at least one epoch.")
     if recipe.epochs == 0 and any(member.network == SCRATCH for member in recipe.members):
         raise InputError(f"The recipe {name} has a network that starts from scratch. Give it at least one epoch.")
     return recipe
+
+
+def _overridden(recipe: Recipe, path: Path, **options: object) -> Published | None:
+    given = {key: value for key, value in options.items() if value is not None}
+    if recipe.published is None:
+        if given:
+            raise InputError(f"{_option(next(iter(given)))} goes with a published recipe, such as e4. Leave it out.")
+        return None
+    table = recipe.published.model_dump()
+    if table["textures"] not in (GENERATED, NO_TEXTURES):
+        table["textures"] = str(path.parent / table["textures"])
+    try:
+        return Published.model_validate(table | given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{_option(str(fault['loc'][0]))} {fault['input']} is refused. {fault['msg']}.") from None
+
+
+def _option(key: str) -> str:
+    return f"--{key.replace('_', '-')}"

@@ -1,6 +1,6 @@
 """Follow a recipe: to make a bundle, or to cross-validate it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,9 +81,21 @@ def learn_folds(
     recipe: Recipe, paths: Sequence[Path], survey: Survey, folds: Numbers, progress: Progress = silently
 ) -> Iterator[Fold]:
     """Leave out each fold in turn. Weights, heads, calibration and limits all come from the other folds."""
+    tried = progress(np.unique(folds).tolist(), "Cross-validating")
+    splits = ((np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in tried)
+    return learn_splits(recipe, paths, survey, splits, progress)
+
+
+def learn_splits(
+    recipe: Recipe,
+    paths: Sequence[Path],
+    survey: Survey,
+    splits: Iterable[tuple[Numbers, Numbers]],
+    progress: Progress = silently,
+) -> Iterator[Fold]:
+    """A split is the slabs to learn from, and those to score."""
     trunks: list[Trunk] = []
-    for fold in progress(np.unique(folds).tolist(), "Cross-validating"):
-        kept = np.flatnonzero(folds != fold)
+    for kept, scored in splits:
         part = survey.only(kept)
         if len(np.unique(part.groups)) < _PARTS:
             raise InputError(
@@ -96,7 +108,7 @@ def learn_folds(
             features = extract_features(trunks, paths, recipe.steps, progress)
         known = {name: rows[kept] for name, rows in features.items()}
         ensemble, _ = fit_ensemble(known, part, recipe, np.flatnonzero(~seen))
-        yield Fold(np.flatnonzero(folds == fold), trunks, features, ensemble)
+        yield Fold(scored, trunks, features, ensemble)
 
 
 def choose_folds(data: Data, survey: Survey, column: str | None) -> Numbers:
