@@ -113,7 +113,8 @@ def change(config: Config, offer: Offer) -> Result:
     with writing(config) as store, changing(store), store.doorstep() as arrival:
         before = read_choices(store).get(offer.product, Choice())
         # Files that were taken in once are no news, or they would undo every later install or rollback.
-        known = tuple(filter(None, (before.model, before.configured if offer.fingerprint else None)))
+        taken = (before.model, before.configured if offer.fingerprint else None)
+        known = () if offer.how == "shadow" else tuple(filter(None, taken))
         verdict = vet(config, offer, arrival, store.folder(before.model) if before.model else None, known)
         if verdict.disk_error:
             raise OSError(verdict.disk_error, os.strerror(verdict.disk_error))

@@ -104,7 +104,7 @@ def read_report(store: Store, product: int, shadow: Shadow | None) -> ShadowRepo
             return saved
     except (OSError, ValidationError):
         pass
-    return shadow and ShadowReport(product=product, **shadow.model_dump())
+    return ShadowReport(product=product, **shadow.model_dump()) if shadow else None
 
 
 def write_report(store: Store, report: ShadowReport) -> None:
