@@ -44,6 +44,15 @@ def keep_for_good(state_dir: Path, name: str) -> Path | None:
     return target if target.exists() else None
 
 
+def oldest_picture(state_dir: Path, shelf: Shelf) -> float | None:
+    """The start of the earliest hour of which the shelf has a picture."""
+    for hour in sorted((state_dir / FOLDER / shelf).glob("*")):
+        with suppress(OSError, ValueError), os.scandir(hour) as files:
+            if next(files, None):
+                return datetime.strptime(hour.name, "%Y-%m-%dT%H").replace(tzinfo=UTC).timestamp()
+    return None
+
+
 class PictureStore:
     """The writing end. Its methods raise OSError while the disk fails."""
 

@@ -126,7 +126,7 @@ def find_rows(state_dir: Path, wanted: Filter, last: int | None = None, follow: 
     while True:
         with reading(state_dir) as db:
             search = Search(db, wanted)
-            was, log = log, db.execute("SELECT min(began) FROM stretches WHERE first_id = 1").fetchone()
+            was, log = log, db.execute("SELECT time FROM decisions WHERE id = 1").fetchone()
             if after is None:
                 after = 0 if last is None else search.all_but_last(last)
             elif log != was:
