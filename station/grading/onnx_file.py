@@ -1,5 +1,6 @@
 """What is wrong with a file that should be an ONNX model, in words that say what to do about it."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
@@ -96,8 +97,10 @@ def side_files(model: "ModelProto", path: Path) -> dict[str, list["TensorProto"]
         if tensor.data_location == tensor.EXTERNAL:
             place = {entry.key: entry.value for entry in tensor.external_data}
             files.setdefault(str(place.get("location", "")), []).append(tensor)
+    folder = path.parent.resolve()
     for file in files:
-        if not stays_inside(file) or not (path.parent / file).resolve().is_relative_to(path.parent.resolve()):
+        # Unlike `resolve`, `realpath` does not raise on links that form a loop.
+        if not stays_inside(file) or not Path(os.path.realpath(folder / file)).is_relative_to(folder):
             raise InputError(
                 f"{path} takes its weights from {file!r}, which leads outside its folder. "
                 "Export it again, with the weights in the file or beside it."

@@ -6,6 +6,7 @@ first layer and its class order into the last. The scalings are written out here
 
 import copy
 import os
+import tempfile
 import warnings
 from dataclasses import dataclass
 from functools import cache
@@ -17,7 +18,9 @@ from torch import nn
 
 from station.simulator.slabs import GRADES, draw_slab
 
+# Keras reads both when it is imported, and would otherwise write its settings into the home folder.
 os.environ["KERAS_BACKEND"] = "torch"
+os.environ["KERAS_HOME"] = tempfile.gettempdir()
 import keras
 
 WIDTH, HEIGHT = 128, 64

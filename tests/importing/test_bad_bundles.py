@@ -1,7 +1,5 @@
 """Whatever was copied in place of a bundle's file, loading names the file, the cause and the next step."""
 
-import os
-
 import h5py
 import onnx
 import pytest
@@ -13,6 +11,7 @@ from station.grading.decision import Policy
 from station.grading.grader import Grader
 from station.simulator.slabs import draw_slab
 from tests.bundles import fixed_member, write_bundle
+from tests.importing.foreign import keras
 
 GOOD = fixed_member((0.8, 0.15, 0.05))
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"4d" * 32 + b"\nsize 44712345\n"
@@ -65,9 +64,6 @@ def test_member_cut_at_any_byte_is_called_truncated(tmp_path):
 
 
 def save_keras(path):
-    os.environ["KERAS_BACKEND"] = "torch"
-    import keras
-
     keras.Sequential([keras.Input((4,)), keras.layers.Dense(3)]).save(path)
 
 

@@ -62,7 +62,9 @@ def blind_fit(labels: Numbers) -> Floats:
 def clearly_better(fit: Floats, rival: Floats, groups: Numbers) -> bool:
     """The lead must be large, and come from many groups of look-alikes instead of a few lucky ones."""
     leads = np.bincount(groups, fit - rival)
-    return bool(leads.sum() > max(np.log(_ODDS), _STANDARD_ERRORS * float(np.linalg.norm(leads))))
+    # Unweighted, one large block would swamp what all the others say.
+    weighted = leads / np.sqrt(np.maximum(np.bincount(groups), 1))
+    return bool(leads.sum() > np.log(_ODDS) and weighted.sum() > _STANDARD_ERRORS * np.linalg.norm(weighted))
 
 
 def same_answers(one: Trial, other: Trial) -> bool:

@@ -75,6 +75,7 @@ def find_settings(source: Source, answers: Floats, survey: Survey, flags: Flags)
         raise InputError(f"{source.path} gives outputs that are not numbers with these flags. Try another --scaling.")
     entry, best = allowed[0]
     beats_chance = clearly_better(best.fit, blind_fit(survey.labels), survey.groups)
+    any_size = open_size(source.network)
 
     def find(setting: str) -> Finding:
         value = _value(entry, setting)
@@ -83,7 +84,8 @@ def find_settings(source: Source, answers: Floats, survey: Survey, flags: Flags)
         if setting in flags:
             return Finding(value, "flag", f"given with --{setting}")
         if setting != "order" and len({getattr(candidate, setting) for candidate in source.candidates}) == 1:
-            return Finding(value, "graph", _FROM_GRAPH[setting].format(signature=source.signature))
+            words = "the only usual size that runs" if setting == "size" and any_size else _FROM_GRAPH[setting]
+            return Finding(value, "graph", words.format(signature=source.signature))
         return _weigh(setting, allowed, survey, beats_chance)
 
     settings = {setting: find(setting) for setting in SETTINGS}
@@ -99,7 +101,7 @@ def find_settings(source: Source, answers: Floats, survey: Survey, flags: Flags)
         warnings.append(
             f"The pictures speak against the flags: {' '.join(changes)} gets {trial.right} right, not {best.right}."
         )
-    if open_size(source.network) and "size" not in flags:
+    if any_size and "size" not in flags:
         warnings.append("It takes any size, and only the usual ones were tried. If you know its own, give --size.")
     # A softmax of numbers from 0 to 1 cannot exceed this.
     ceiling = np.e / (np.e + len(survey.grades) - 1)
