@@ -107,6 +107,10 @@ def _write_learned(path: Path, lesson: Lesson, run: str, references: dict[int, s
         "patterns": np.clip(survey.patterns.round(), -127, 127).astype(np.int8),
         "reviewed": np.array(lesson.reviewed, np.intp),
         "unseen": list(lesson.trials),
+        "unseen_probabilities": np.array(
+            [[trial.probabilities.get(grade, 0) for grade in survey.grades] for trial in lesson.trials.values()],
+            np.float32,
+        ),
         "reference/slabs": list(references),
         "reference/files": list(references.values()),
     }
