@@ -19,6 +19,16 @@ DataPath = Annotated[
 ]
 Size = Annotated[str | None, typer.Option(metavar="WxH", help="The picture size of every member.")]
 Epochs = Annotated[int | None, typer.Option(help="Train the networks' own weights for so many epochs.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed and pictures give the same weights.")]
+Freeze = Annotated[
+    int | None,
+    typer.Option(metavar="0-5", help="Published networks: how many ImageNet stages stay fixed."),
+]
+Textures = Annotated[
+    str | None,
+    typer.Option(help="Published networks: pretrain on a folder of texture classes, on `generated`, or on `none`."),
+]
+TextureEpochs = Annotated[int | None, typer.Option(help="Published networks: the epochs of pretraining.")]
 _RECIPE = "The name of a shipped recipe, or a TOML file."
 
 
@@ -29,16 +39,33 @@ def train(
     recipe: Annotated[str, typer.Option(help=_RECIPE)] = "default",
     size: Size = None,
     epochs: Epochs = None,
+    seed: Seed = None,
+    freeze: Freeze = None,
+    textures: Textures = None,
+    texture_epochs: TextureEpochs = None,
+    filtered_copies: Annotated[
+        bool | None, typer.Option(help="Published networks: also learn from two filtered copies of each slab.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Make a model from graded pictures."""
+    """Make a model from graded pictures. After an interruption, the same command goes on where it stopped."""
     from station.grading.bundle import load_bundle
     from station.learning.data import read_data
     from station.learning.destination import REPORT
     from station.learning.recipe import load_recipe
     from station.training import require_torch
 
-    slabs, plan = read_data(data), load_recipe(recipe, size, epochs)
+    slabs = read_data(data)
+    plan = load_recipe(
+        recipe,
+        size,
+        epochs,
+        seed=seed,
+        freeze=freeze,
+        textures=textures,
+        texture_epochs=texture_epochs,
+        filtered_copies=filtered_copies,
+    )
     require_torch("Training")
     from station.training.train import train as make_bundle
 

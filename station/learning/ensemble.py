@@ -75,11 +75,13 @@ def fit_ensemble(
     unseen: Numbers,
     progress: Progress = silently,
     margins: Margins | None = None,
+    trained: Mapping[str, Head] | None = None,
 ) -> tuple[Ensemble, list[Decision]]:
     """Learn from every slab. Also gives an out-of-fold decision for each of `unseen`.
 
     `unseen` lists the slabs that the trunks were not trained on. Only those tell how new slabs will fare,
-    so they alone set the calibration and the edge of familiar stone.
+    so they alone set the calibration and the edge of familiar stone. Heads that were `trained` with their trunks
+    stay as they are.
     """
     margins = margins or Margins()
     folds = deal_folds(survey.labels, survey.groups, margins.folds)
@@ -88,7 +90,9 @@ def fit_ensemble(
         labels, grades = survey.labels[slabs], survey.grades
         return Ensemble(
             grades,
-            {name: fit_head(rows[slabs], labels, len(grades), recipe.ridge) for name, rows in features.items()},
+            dict(trained)
+            if trained
+            else {name: fit_head(rows[slabs], labels, len(grades), recipe.ridge) for name, rows in features.items()},
             {name: fit_familiarity(rows[slabs]) for name, rows in features.items()},
             margins.limits(survey, slabs),
         )
@@ -110,7 +114,7 @@ def fit_ensemble(
     def calibrated(rough: Ensemble) -> Ensemble:
         return replace(
             rough,
-            heads={name: head.sharpened(sharpness) for name, head in rough.heads.items()},
+            heads=rough.heads if trained else {name: head.sharpened(sharpness) for name, head in rough.heads.items()},
             familiarity={name: replace(one, scale=one.scale * edges[name]) for name, one in rough.familiarity.items()},
         )
 

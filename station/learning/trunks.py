@@ -25,6 +25,8 @@ PICTURE = "picture"
 class Trunk:
     entry: MemberEntry
     model: bytes
+    head: Head | None = None
+    """The head that was trained with it, where that is to be kept."""
 
 
 def pool(session: Session, pictures: Sequence[Frame]) -> Floats:
@@ -34,28 +36,48 @@ def pool(session: Session, pictures: Sequence[Frame]) -> Floats:
 
 
 def extract_features(
-    trunks: Sequence[Trunk], paths: Sequence[Path], steps: Sequence[Step], progress: Progress = silently
+    trunks: Sequence[Trunk],
+    paths: Sequence[Path],
+    steps: Sequence[Step],
+    progress: Progress = silently,
+    flips: int = len(FLIPS),
 ) -> dict[str, Floats]:
     """For each member: slab x flip x feature. They come from the very graph that the line will run."""
     sessions = [open_session(trunk.model) for trunk in trunks]
-    features: dict[str, list[Floats]] = {trunk.entry.name: [] for trunk in trunks}
-    for path in progress(paths, "Measuring texture"):
+    features: dict[str, Floats] = {}
+    for slab, path in enumerate(progress(paths, "Measuring texture")):
         views = prepare(read_picture(path), steps)
         for trunk, session in zip(trunks, sessions, strict=True):
             picture = views.at(trunk.entry.size, trunk.entry.steps)
-            features[trunk.entry.name].append(pool(session, [picture[flip] for flip in FLIPS]))
-    return {name: np.stack(rows) for name, rows in features.items()}
+            rows = pool(session, [picture[flip] for flip in FLIPS[:flips]])
+            if slab == 0:
+                features[trunk.entry.name] = np.empty((len(paths), *rows.shape), np.float32)
+            features[trunk.entry.name][slab] = rows
+    return features
 
 
 def attach_head(trunk: Trunk, head: Head, run: str) -> bytes:
-    """The whole member. Its head is fp32 whatever the trunk is, and its two tensors can be replaced by name."""
+    """The whole member. Its head is fp32 whatever the trunk is, and its tensors can be replaced by name."""
     model = onnx.load_from_string(trunk.model)
+    features = FEATURES
+    for number, layer in enumerate(head.hidden):
+        weights, bias, sums, active = (f"head.{number}.{part}" for part in ("weights", "bias", "sums", "active"))
+        model.graph.initializer.extend(
+            [numpy_helper.from_array(layer.weights, weights), numpy_helper.from_array(layer.bias, bias)]
+        )
+        model.graph.node.extend(
+            [
+                helper.make_node("Gemm", [features, weights, bias], [sums], name=sums),
+                helper.make_node("Relu", [sums], [active], name=active),
+            ]
+        )
+        features = active
     model.graph.initializer.extend(
         [numpy_helper.from_array(head.weights, "head.weights"), numpy_helper.from_array(head.bias, "head.bias")]
     )
     model.graph.node.extend(
         [
-            helper.make_node("Gemm", [FEATURES, "head.weights", "head.bias"], ["head.logits"], name="head"),
+            helper.make_node("Gemm", [features, "head.weights", "head.bias"], ["head.logits"], name="head"),
             helper.make_node("Softmax", ["head.logits"], [PROBABILITIES], name="head.softmax"),
         ]
     )

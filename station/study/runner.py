@@ -109,7 +109,15 @@ class Study:
         if _copies(arm) and not arm.leaky:
             learned = with_copies(learned, count)
         trained = train_member(
-            recipe, member, examples, learned, validation, self.out / "checkpoints", self.progress, number
+            recipe,
+            member,
+            len(self.survey.grades),
+            examples,
+            learned,
+            validation,
+            self.out / "checkpoints",
+            self.progress,
+            number,
         )
         shares, features = trained.answers(split.scored)
         keep_run(self._file(arm, number), Run(split.scored % count, shares, features, process_time() - started))

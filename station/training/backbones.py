@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import timm
 from torch import nn
 
 from station.learning.published import WEIGHTS
+from station.training.networks import timm_network
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,13 @@ def alexnet(tcnn: bool) -> list[Part]:
 
 
 def resnet50(imagenet: bool) -> list[Part]:
-    at = timm.create_model(WEIGHTS["resnet50"], pretrained=imagenet).get_submodule
+    at = timm_network(WEIGHTS["resnet50"], pretrained=imagenet).get_submodule
     stem = Part("stage1", 1, 64, nn.Sequential(at("conv1"), at("bn1"), at("act1"), at("maxpool")))
     return [stem, *(Part(f"stage{stage}", stage, 64 << stage, at(f"layer{stage - 1}")) for stage in range(2, 6))]
 
 
 def densenet121(imagenet: bool) -> list[Part]:
-    features = timm.create_model(WEIGHTS["densenet121"], pretrained=imagenet).get_submodule("features")
+    features = timm_network(WEIGHTS["densenet121"], pretrained=imagenet).get_submodule("features")
 
     def chain(*names: str) -> nn.Module:
         return nn.Sequential(*map(features.get_submodule, names))

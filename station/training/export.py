@@ -46,7 +46,7 @@ def export_trunk(network: nn.Module, entry: MemberEntry, pictures: Sequence[Fram
 def require_agreement(network: nn.Module, trunk: Trunk, pictures: Sequence[Frame]) -> None:
     with torch.no_grad():
         expected = network(torch.from_numpy(np.stack(pictures))).numpy()
-    gap = np.linalg.norm(pool(open_session(trunk.model), pictures) - expected) / np.linalg.norm(expected)
+    gap = np.linalg.norm(pool(open_session(trunk.model), pictures) - expected) / (np.linalg.norm(expected) + 1e-9)
     if not gap <= _TOLERANCE:
         raise InputError(
             f"The exported {trunk.entry.file} differs from its network by {gap:.2%}, so no bundle was written. "

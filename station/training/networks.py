@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import timm
 import torch
@@ -80,10 +81,15 @@ def _energy(maps: Tensor) -> list[Tensor]:
 def _pretrained(member: MemberRecipe) -> nn.Module:
     if not timm.is_model(member.network):
         raise InputError(f"timm has no network {member.network}. Correct the recipe: resnet18.a1_in1k is one.")
+    return timm_network(member.network, pretrained=True, features_only=True, out_indices=member.taps)
+
+
+def timm_network(name: str, **options: Any) -> nn.Module:
     try:
-        return timm.create_model(member.network, pretrained=True, features_only=True, out_indices=member.taps)
+        return timm.create_model(name, **options)
     except Exception as error:  # The hub, its HTTP client and timm each raise their own kinds.
+        taps = f" with taps {list(options['out_indices'])}" if "out_indices" in options else ""
         raise InputError(
-            f"Cannot load {member.network} with taps {list(member.taps)}. Its weights are downloaded from "
-            f"huggingface.co once: check the connection, and the recipe.\n  {error}"
+            f"Cannot load {name}{taps}. Its weights are downloaded from huggingface.co once: check the connection, "
+            f"and the recipe.\n  {error}"
         ) from None

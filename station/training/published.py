@@ -62,6 +62,7 @@ def set_aside(slabs: Numbers, labels: Numbers, groups: Numbers, plan: Published,
 def train_member(
     recipe: Recipe,
     member: MemberRecipe,
+    grades: int,
     examples: Examples,
     learned: Numbers,
     validation: Numbers,
@@ -73,7 +74,7 @@ def train_member(
     plan, seed = recipe.published, recipe.seed + repeat
     assert plan is not None
     torch.manual_seed(seed)
-    network = build(member, int(examples.labels.max()) + 1, plan.imagenet)
+    network = build(member, grades, plan.imagenet)
     start = digest(member.network, plan.imagenet, recipe.seed)
     if isinstance(network, Energy):
         if plan.textures != NO_TEXTURES:

@@ -1,11 +1,12 @@
 """Follow a recipe: to make a bundle, or to cross-validate it."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from station.errors import InputError
@@ -13,28 +14,24 @@ from station.grading.bundle import load_bundle
 from station.grading.decision import Decision, Policy
 from station.grading.familiarity import Floats
 from station.grading.grader import Grader
-from station.imaging.pictures import Frame, read_picture
-from station.imaging.prepare import prepare
+from station.imaging.pictures import read_picture
 from station.learning.data import Data
 from station.learning.destination import new_bundle
 from station.learning.ensemble import FOLDS, Ensemble, as_photographed, fit_ensemble
-from station.learning.groups import Numbers, deal_folds
+from station.learning.groups import FLIPS, Numbers, deal_folds
+from station.learning.heads import Head
 from station.learning.progress import Progress, silently
-from station.learning.quantise import quicker_of
-from station.learning.recipe import MemberRecipe, Recipe
+from station.learning.recipe import Recipe
 from station.learning.scores import Scores, score
 from station.learning.survey import Survey, take_survey
 from station.learning.trunks import Trunk, extract_features
 from station.learning.writing import Lesson, write_bundle
-from station.training.export import export_trunk
-from station.training.networks import Texture
-from station.training.tuning import tune
+from station.training.members import CHECKED, make_trunks
 
-_SAMPLES = 32
-_CHECKED = 4
 _TOLERANCE = 0.01
 # Tuned networks leave one part in so many unseen.
-_PARTS = 3
+_PARTS, _PUBLISHED_PARTS = 3, 5
+_MOST_FLIPPED = 4000
 _MAX_FOLDS = 50
 
 
@@ -49,20 +46,22 @@ class Fold:
 
 
 def train(data: Data, recipe: Recipe, out: Path, progress: Progress = silently) -> Scores:
-    """Write a bundle, and say how it should do on new slabs."""
+    """Write a bundle, and say how it should do on new slabs. After an interruption, it goes on from a checkpoint."""
     if data.source.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{out} holds the pictures to learn from. Give another --out.")
+    checkpoints = out.resolve().parent / f".{out.resolve().name}.checkpoints"
     with new_bundle(out) as folder:
         survey = take_survey(data, progress)
         seen = _for_tuning(survey, recipe)
-        trunks = _make_trunks(recipe, data.paths, survey, seen, progress)
-        features = extract_features(trunks, data.paths, recipe.steps, progress)
+        trunks = make_trunks(recipe, data.paths, survey, np.flatnonzero(seen), checkpoints, progress)
+        features = _features(recipe, trunks, data.paths, progress)
         unseen = np.flatnonzero(~seen)
-        ensemble, decisions = fit_ensemble(features, survey, recipe, unseen, progress)
+        ensemble, decisions = fit_ensemble(features, survey, recipe, unseen, progress, trained=_own_heads(trunks))
         trials = dict(zip(unseen.tolist(), decisions, strict=True))
         lesson = Lesson(recipe, data.paths, survey, trunks, features, ensemble, trials)
         write_bundle(folder, lesson)
         _require_same_answers(folder, lesson)
+    shutil.rmtree(checkpoints, ignore_errors=True)
     return lesson.score()
 
 
@@ -104,10 +103,12 @@ def learn_splits(
         seen = _for_tuning(part, recipe)
         # Without epochs the trunks learn nothing from the grades, so one set serves every fold.
         if recipe.epochs or not trunks:
-            trunks = _make_trunks(recipe, [paths[slab] for slab in kept.tolist()], part, seen, progress)
-            features = extract_features(trunks, paths, recipe.steps, progress)
+            with TemporaryDirectory() as scratch:
+                own = [paths[slab] for slab in kept.tolist()]
+                trunks = make_trunks(recipe, own, part, np.flatnonzero(seen), Path(scratch), progress)
+            features = _features(recipe, trunks, paths, progress)
         known = {name: rows[kept] for name, rows in features.items()}
-        ensemble, _ = fit_ensemble(known, part, recipe, np.flatnonzero(~seen))
+        ensemble, _ = fit_ensemble(known, part, recipe, np.flatnonzero(~seen), trained=_own_heads(trunks))
         yield Fold(scored, trunks, features, ensemble)
 
 
@@ -121,35 +122,26 @@ def choose_folds(data: Data, survey: Survey, column: str | None) -> Numbers:
 
 
 def _for_tuning(survey: Survey, recipe: Recipe) -> NDArray[np.bool_]:
-    """Which slabs the networks may train on. A network is too sure of those, so some are kept back to calibrate."""
-    return (deal_folds(survey.labels, survey.groups, _PARTS) > 0) & (recipe.epochs > 0)
+    """Which slabs the networks may train on. A network is too sure of those, so some are kept back to score it."""
+    parts = _PUBLISHED_PARTS if recipe.published else _PARTS
+    return (deal_folds(survey.labels, survey.groups, parts) > 0) & (recipe.epochs > 0)
 
 
-def _make_trunks(
-    recipe: Recipe, paths: Sequence[Path], survey: Survey, seen: NDArray[np.bool_], progress: Progress
-) -> list[Trunk]:
-    sampled = np.random.default_rng(0).permutation(len(paths))[:_SAMPLES]
+def _features(recipe: Recipe, trunks: Sequence[Trunk], paths: Sequence[Path], progress: Progress) -> dict[str, Floats]:
+    """Flips are examples for a head that is yet to be fitted. Many slabs need none, and would not fit in memory."""
+    flips = 1 if recipe.published or len(paths) > _MOST_FLIPPED else len(FLIPS)
+    return extract_features(trunks, paths, recipe.steps, progress, flips)
 
-    def pictures(member: MemberRecipe, slabs: Numbers) -> list[Frame]:
-        return [prepare(read_picture(paths[slab]), recipe.steps).at(member.size, member.steps) for slab in slabs]
 
-    trunks = []
-    for seed, member in enumerate(progress(recipe.members, "Making members")):
-        torch.manual_seed(seed)
-        network = Texture(member)
-        if recipe.epochs:
-            tune(network, member, pictures(member, np.flatnonzero(seen)), survey.labels[seen], recipe.epochs, progress)
-        samples = pictures(member, sampled)
-        trunk = export_trunk(network, member.entry, samples[:_CHECKED])
-        trunks.append(quicker_of(trunk, samples) if member.int8 else trunk)
-    return trunks
+def _own_heads(trunks: Sequence[Trunk]) -> dict[str, Head]:
+    return {trunk.entry.name: trunk.head for trunk in trunks if trunk.head}
 
 
 def _require_same_answers(folder: Path, lesson: Lesson) -> None:
     """Load the bundle as the line will, and compare it with what was fitted."""
     grader = Grader(load_bundle(folder), "cpu")
     grader.warm()
-    for slab, path in enumerate(lesson.paths[:_CHECKED]):
+    for slab, path in enumerate(lesson.paths[:CHECKED]):
         fitted = lesson.ensemble.decide(as_photographed(lesson.features, slab), lesson.survey.readings[slab])
         loaded = grader.grade(read_picture(path), Policy()).probabilities
         if any(not abs(loaded.get(grade, -1) - share) <= _TOLERANCE for grade, share in fitted.probabilities.items()):
