@@ -1,6 +1,5 @@
 """`station user`: who may use the console."""
 
-import getpass
 import os
 import sys
 from collections.abc import Iterator
@@ -82,12 +81,13 @@ def token(name: Name, config: ConfigFile) -> None:
 
 @contextmanager
 def _changing(config: Path, what: str, **facts: str) -> Iterator["Users"]:
+    from station.control.changes import user_name
     from station.records.changes import record_change
     from station.records.users import Users
 
     state_dir = _state_dir(config)
     yield Users(state_dir)
-    record_change(state_dir, f"{os.environ.get('SUDO_USER') or getpass.getuser()} (shell)", what, **facts)
+    record_change(state_dir, f"{os.environ.get('SUDO_USER') or user_name(os.getuid())} (shell)", what, **facts)
 
 
 def _state_dir(config: Path) -> Path:

@@ -43,6 +43,12 @@ class Jobs:
         """The last job of this name, running or done."""
         return self._jobs.get(name)
 
+    def forget(self, name: str) -> None:
+        """Drop the result of a job that is done."""
+        with self._lock:
+            if (job := self._jobs.get(name)) and not job.running:
+                del self._jobs[name]
+
     def start(self, name: str, function: Callable[..., Any], *arguments: Any, limit_s: float = 1800) -> Job:
         """Start a job, or join the one of this name that is running."""
         with self._lock:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from station.config import Config
 from station.console.feed import Feed
@@ -52,6 +52,11 @@ class Site:
         except InputError as error:
             raise InputError(_("The change was made, but could not be recorded: %(cause)s", cause=error)) from None
 
+    def known_product(self, product: int) -> int:
+        if product not in self.config.products:
+            raise HTTPException(404, _("Product %(number)s is not in the configuration.", number=product))
+        return product
+
     def grades(self, product: int) -> list[str]:
         """In the order of their lanes."""
         lanes = self.config.products[product].lanes if product in self.config.products else {}
@@ -73,3 +78,10 @@ async def _site(request: Request) -> Site:
 
 
 Here = Annotated[Site, Depends(_site)]
+
+
+async def _product(site: Here, product: int) -> int:
+    return site.known_product(product)
+
+
+Product = Annotated[int, Depends(_product)]

@@ -1,4 +1,4 @@
-"""Runs the console as a process of its own, and starts it again when it dies or freezes. The line never waits for it."""
+"""Runs the console as a process of its own, and starts it again when it dies or freezes."""
 
 import os
 import select
