@@ -131,12 +131,12 @@ def add_reviews(
     return added
 
 
-def undo_reviews(state_dir: Path, ids: Iterable[int], by: str) -> int:
+def undo_reviews(state_dir: Path, ids: Iterable[int], by: str, only_own: bool = False) -> int:
     """Withdraw reviews, so that whatever was before them stands again. They stay on record. Returns how many."""
     with _database(state_dir, writing=True) as db:
         return db.executemany(
-            "UPDATE reviews SET undone_by = ?, undone_at = ? WHERE id = ? AND undone_at IS NULL",
-            [(by, time.time(), review) for review in ids],
+            "UPDATE reviews SET undone_by = ?, undone_at = ? WHERE id = ? AND undone_at IS NULL AND (by = ? OR ?)",
+            [(by, time.time(), review, by, not only_own) for review in ids],
         ).rowcount
 
 
@@ -164,6 +164,14 @@ def reviewed_times(state_dir: Path, times: Sequence[float]) -> set[float]:
     with _database(state_dir) as db:
         query = f"SELECT time FROM reviews WHERE undone_at IS NULL AND time IN ({', '.join('?' * len(times))})"
         return {found for (found,) in db.execute(query, times)}
+
+
+def picture_grades(state_dir: Path, product: int) -> dict[str, str | None]:
+    """The standing grade of each of a product's reviewed pictures."""
+    with _database(state_dir) as db:
+        return dict(
+            db.execute("SELECT picture, grade FROM standing WHERE product = ? AND picture NOT NULL", (product,))
+        )
 
 
 def withdrawn_pictures(state_dir: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import zipfile
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from station.grading.onnx_file import stays_inside
 from station.learning.ensemble import Ensemble
 from station.learning.heads import Head
 from station.learning.recipe import Recipe
+from station.learning.retraining.backlog import can_retrain
 from station.learning.trunks import Trunk
 
 _HEAD = "head"
@@ -51,12 +53,8 @@ class Earlier:
     examples: list[Example]
 
 
-def can_retrain(bundle: Bundle) -> bool:
-    return LEARNED in bundle.digests and bundle.manifest.recipe is not None
-
-
 def take_apart(bundle: Bundle) -> Earlier:
-    if not can_retrain(bundle):
+    if not can_retrain(bundle.folder):
         raise InputError(
             f"Model {bundle.hash[:12]} was imported, so the station does not have the slabs that it learned and cannot "
             "retrain it. Write the reviewed slabs with `station data export`, and make a model with `station train`."
@@ -107,7 +105,13 @@ def _behead(entry: MemberEntry, member: bytes) -> tuple[Trunk, Head]:
     model = onnx.load_from_string(member)
     graph = model.graph
     tensors = {tensor.name: tensor for tensor in graph.initializer}
-    head = Head(*(numpy_helper.to_array(tensors[f"{_HEAD}.{part}"]) for part in ("weights", "bias")))
+
+    def layer(name: str, hidden: tuple[Head, ...] = ()) -> Head:
+        weights, bias = (numpy_helper.to_array(tensors[f"{name}.{part}"]) for part in ("weights", "bias"))
+        return Head(weights, bias, hidden)
+
+    dense = takewhile(lambda name: f"{name}.bias" in tensors, (f"{_HEAD}.{number}" for number in count()))
+    head = layer(_HEAD, tuple(map(layer, dense)))
     for parts in (graph.node, graph.initializer, graph.output):
         for index in reversed(range(len(parts))):
             if parts[index].name.partition(".")[0] in (_HEAD, PROBABILITIES):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from station.imaging.pictures import read_picture
 from station.imaging.prepare import prepare
 from station.learning.groups import FLIPS, vein_pattern
 from station.learning.progress import Progress
+from station.learning.retraining.backlog import name_of
 from station.learning.retraining.earlier import Earlier, Example
 from station.learning.trunks import pool
 from station.records.pictures import find_picture
@@ -25,10 +26,6 @@ from station.status import Status
 MOST_REVIEWED = 5000
 # Flips stand in for slabs while those are few. Many slabs lie every way of their own accord.
 _MOST_VIEWS = 1000
-
-
-def name_of(picture: str) -> str:
-    return PurePath(picture).name
 
 
 def sort_out(
@@ -59,7 +56,8 @@ def look_at(
 ) -> list[Example]:
     """An example for each review whose picture can be read and cropped."""
     sessions = [open_session(trunk.model) for trunk in earlier.trunks]
-    flips = next((count for count in (4, 2) if count * len(reviews) <= _MOST_VIEWS), 1)
+    kept = len(earlier.examples[0].features[earlier.trunks[0].entry.name])
+    flips = min(kept, next((count for count in (4, 2) if count * len(reviews) <= _MOST_VIEWS), 1))
 
     def look(review: Review) -> Example | None:
         if (path := find_picture(state_dir, review.picture or "")) is None:
@@ -72,7 +70,7 @@ def look_at(
         for trunk, session in zip(earlier.trunks, sessions, strict=True):
             picture = views.at(trunk.entry.size, trunk.entry.steps)
             rows = pool(session, [picture[flip] for flip in FLIPS[:flips]])
-            features[trunk.entry.name] = np.tile(rows, (len(FLIPS) // flips, 1))
+            features[trunk.entry.name] = np.tile(rows, (kept // flips, 1))
         grade, plain = review.grade or "", views.plain
         return Example(path.name, grade, measure(plain), vein_pattern(plain), features, picture=path, crop=crop)
 
