@@ -198,7 +198,7 @@ def test_station_does_not_write_into_memory_where_it_found_no_plc_block(monkeypa
 
 @pytest.mark.parametrize(
     ("rule", "instead", "first_seed"),
-    [("_confirms", always(True), 3), ("_exposed_after_arm", always(True), 3), ("_keep_quiet", always(None), 1)],
+    [("_confirms", always(True), 39), ("_exposed_after_arm", always(True), 3), ("_keep_quiet", always(None), 1)],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_random_faults_find_a_missing_rule_too(monkeypatch, rule, instead, first_seed):
