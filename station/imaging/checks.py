@@ -43,13 +43,13 @@ class Check:
 
 # The first that fails gives the reason, so causes that upset every measure come first.
 CHECKS = (
+    Check("sharpness", "high", 1.3, 0, "noise: the picture is all grain"),
     Check("brightness", "low", 0.75, 0, "too dark: lamp failure, or no slab in view"),
     Check("glare", "high", 1.2, 0.03, "glare: too much of the picture is burnt out"),
     Check("brightness", "high", 1.2, 0, "too bright: glare, or the exposure has changed"),
-    Check("sharpness", "high", 1.3, 0, "noise: the picture is all grain"),
     Check("contrast", "low", 0.5, 0, "no pattern: empty belt, or a covered lens"),
-    Check("sharpness", "low", 0.85, 0, "blurred: the lens is out of focus or misted"),
     Check("shadow", "high", 1.15, 0.03, "dark patch: dirty lens, or something on the slab"),
+    Check("sharpness", "low", 0.85, 0, "blurred: the lens is out of focus or misted"),
 )
 
 
