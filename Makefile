@@ -27,8 +27,8 @@ lint: .venv/all.installed
 
 # The tests check the station against other people's programs.
 .venv/programs.installed: .venv/line.installed
-	which chromium && which mbpoll && which socat && which systemd-analyze || { \
+	which chromium && which mbpoll && which shellcheck && which socat && which systemd-analyze || { \
 		sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
 		$$sudo apt-get update -qq && \
-		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium mbpoll socat systemd; }
+		$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq chromium mbpoll shellcheck socat systemd; }
 	touch $@

@@ -151,6 +151,12 @@ class Alarm(Enum):
         "A damaged decision log was set aside, and a new one begun.",
         "Check the disk, then move the damaged files out of `state_dir`. `sqlite3 FILE .recover` reads what is left.",
     )
+    BACKUP_FAILED = (
+        404,
+        WARNING,
+        "The backup failed, or has not run for two days.",
+        "Check the disk of `folder` under `[backup]`, then run `station backup`.",
+    )
     MANUAL_FLOODED = (
         501,
         WARNING,

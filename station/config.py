@@ -1,4 +1,4 @@
-"""The station's one TOML file."""
+"""The station's one TOML file. The docstring under each key is its text in the manual and in `station init`."""
 
 import re
 import tomllib
@@ -76,21 +76,34 @@ class Crop(Table):
 
 class _Camera(Table):
     width: int | None = Field(None, ge=16, le=20000)
+    """Frame width in pixels. A frame of another size is refused."""
     height: int | None = Field(None, ge=16, le=20000)
+    """Frame height in pixels."""
     crop: Crop | None = None
+    """The part of the frame to grade, as `{ x = 0, y = 10, width = 1024, height = 512 }`."""
     quiet_s: float = Field(1.0, ge=0.01, le=60)
+    """For a source without a clock: the pause after a lost or unasked frame. No frame may be later than this."""
 
 
 class BaslerSettings(_Camera):
     kind: Literal["basler"]
+    """A Basler camera, through pylon."""
     serial: str = Field(min_length=1, coerce_numbers_to_str=True)
+    """The serial number on the camera. `"0815-0000"` is pylon's emulator."""
     trigger: Literal["software", "hardware"] = "software"
+    """Who fires the camera: the station as it arms, or the PLC by wire."""
     trigger_line: str = "Line1"
+    """The camera's input for a hardware trigger."""
     exposure_us: float | None = Field(None, gt=0)
+    """Exposure in microseconds. It switches automatic exposure off."""
     gain_db: float | None = None
+    """Gain in decibels. It switches automatic gain off."""
     pixel_format: str | None = None
+    """Such as `"BGR8"`, `"BayerRG8"` or `"Mono8"`."""
     pfs: Location | None = None
+    """A feature file saved by pylon Viewer. It is loaded first, and the keys here overrule it."""
     emulator_pictures: Location | None = None
+    """For the emulator: a folder of pictures that it shows in turn."""
 
     @property
     def emulated(self) -> bool:
@@ -106,7 +119,9 @@ class BaslerSettings(_Camera):
 
 class FolderSettings(_Camera):
     kind: Literal["folder"]
+    """A machine whose own software saves a picture of each slab."""
     path: Location
+    """The folder that it saves into, on this PC. Its files are only read."""
 
 
 def _known_kind(table: object) -> object:
@@ -120,19 +135,33 @@ CameraSettings = Annotated[BaslerSettings | FolderSettings, Field(discriminator=
 
 class PlcSettings(Table):
     role: Literal["client", "server"] = "client"
+    """The station's role in Modbus."""
     host: Annotated[str, Field(min_length=1), AfterValidator(_host_alone)] | None = None
+    """As client, the PLC's address. As server, the address to listen on; without it, loopback."""
     port: int = Field(502, ge=1, le=65535)
+    """The TCP port."""
     peers: tuple[IPvAnyAddress, ...] = ()
+    """As server, the addresses that may connect. Without it, only loopback may."""
     serial_port: str | None = Field(None, pattern="^/")
+    """For Modbus RTU in place of `host`, such as `"/dev/ttyUSB0"`."""
     baud: int = Field(115200, ge=9600, le=4_000_000)
+    """RTU only."""
     parity: Literal["N", "E", "O"] = "E"
+    """RTU only: none, even or odd."""
     stop_bits: Literal[1, 2] = 1
+    """RTU only."""
     unit: int = Field(1, ge=0, le=255)
+    """The Modbus unit (slave) number."""
     read_address: int = Field(0, ge=0, le=65536 - PLC_BLOCK_WORDS)
+    """The first register of the PLC block, counted from 0."""
     write_address: int = Field(100, ge=0, le=65536 - STATION_BLOCK_WORDS)
+    """The first register of the station block, counted from 0."""
     poll_ms: float = Field(5, ge=1, le=50)
+    """The time from one read of the PLC block to the next."""
     timeout_ms: float = Field(200, ge=10, le=5000)
+    """How long a request may take."""
     silence_s: float = Field(1.0, ge=0.2, le=30)
+    """A beat that stands still for this long means a dead PLC."""
 
     @model_validator(mode="after")
     def _one_whole_link(self) -> Self:
@@ -153,21 +182,31 @@ class PlcSettings(Table):
 
 class LineSettings(Table):
     budget_ms: int = Field(250, ge=1, le=30000)
+    """From the trigger (a hardware trigger or a folder: the frame's arrival) until the result is written."""
     state_dir: Location = Field(Path("state"), validate_default=True)
+    """The station's own folder: records, pictures, users and copies of models."""
     device: Device = "auto"
+    """Where the model runs. `"cuda"` without a working GPU is an error."""
 
 
 class RecordSettings(Table):
     pictures: Literal["all", "doubtful", "none"] = "all"
+    """Whose pictures to keep. `"doubtful"` includes the manual lane's."""
     pictures_gb: float = Field(20, gt=0)
+    """The most room for pictures. Reviewed ones do not count, and are never removed."""
     doubtful_below: float = Field(0.7, ge=0, le=1)
+    """A grade with less confidence than this is doubtful."""
 
 
 class ModelSettings(Table):
-    settle_s: float = Field(1.0, ge=0.1, le=600)  # Copied files must lie still this long before they are checked.
+    settle_s: float = Field(1.0, ge=0.1, le=600)
+    """Copied model files must lie still this long before they are checked."""
     store_gb: float = Field(5, gt=0)
+    """The most room for copies of models. One model may take a third of it."""
     check_memory_mb: int = Field(2000, ge=200)
+    """A model whose check needs more memory is refused."""
     check_seconds: float = Field(300, ge=1, le=3600)
+    """A model whose check takes longer is refused."""
 
     @property
     def bundle_bytes(self) -> int:
@@ -177,13 +216,21 @@ class ModelSettings(Table):
 
 class ConsoleSettings(Table):
     port: int | None = Field(None, ge=1, le=65535)
+    """Without it, there is no console."""
     host: Annotated[str, Field(min_length=1), AfterValidator(_host_alone)] = "127.0.0.1"
+    """The address to listen on. `"0.0.0.0"` lets other PCs in, and then viewing needs a sign-in too."""
     title: str = Field("Station", min_length=1, max_length=40)
-    language: str = Field("en", pattern="^[a-z]{2,3}$")  # Until a person chooses another.
-    names: tuple[Annotated[str, AfterValidator(_host_alone)], ...] = ()  # Further names that browsers use for it.
+    """The line's name, on every page."""
+    language: str = Field("en", pattern="^[a-z]{2,3}$")
+    """`"en"` or `"tr"`, until a person chooses another."""
+    names: tuple[Annotated[str, AfterValidator(_host_alone)], ...] = ()
+    """Further host names that browsers use for this PC."""
     tls_certificate: Location | None = None
+    """A PEM file. With `tls_key`, the console speaks HTTPS."""
     tls_key: Location | None = None
+    """The certificate's private key, as a PEM file."""
     session_hours: float = Field(12, ge=0.1, le=720)
+    """How long a sign-in lasts."""
 
     @property
     def local(self) -> bool:
@@ -202,18 +249,31 @@ class ConsoleSettings(Table):
         return self
 
 
+class BackupSettings(Table):
+    folder: Location | None = None
+    """Where `station backup` writes. Put it on another disk, and give each station its own."""
+    keep: int = Field(7, ge=1, le=1000)
+    """How many backups stay there."""
+
+
 class Product(Table):
-    model: Location | None = None  # Without one, the product's slabs are collected for grading.
+    model: Location | None = None
+    """The bundle's folder. Without it, slabs go to the manual lane and their pictures are kept for grading."""
     lanes: dict[GradeName, Word] = Field(min_length=2, max_length=50)
+    """For each of the model's grades, the number that the PLC gets. The manual lane is 0."""
     min_confidence: float = Field(0.5, ge=0, le=1)
+    """A slab below this goes to the manual lane. A value set in the console overrules it."""
     min_members: int | None = Field(None, ge=1)
+    """Lets so many finished members decide when the budget runs out. Without it, a grade needs all."""
 
 
 class Shift(Table):
     """A shift lasts until the next one starts, so every slab has one."""
 
     name: str = Field(min_length=1, max_length=40, coerce_numbers_to_str=True)
+    """As reports show it."""
     start: time
+    """Local time, such as `"06:00"`."""
 
     @field_validator("start", mode="before")
     @classmethod
@@ -241,20 +301,21 @@ class Config(Table):
     models: ModelSettings = ModelSettings()
     shifts: Shifts = THREE_SHIFTS
     console: ConsoleSettings = ConsoleSettings()
+    backup: BackupSettings = BackupSettings()
     products: dict[ProductNumber, Product] = Field(min_length=1, max_length=100)
 
 
 T = TypeVar("T", bound=BaseModel)
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
-    """Read a file that a person wrote. Relative paths in it start from its folder."""
+def read_toml(path: Path, shape: type[T], folder: Path | None = None) -> T:
+    """Read a file that a person wrote. Relative paths in it start from `folder`, which is normally its own."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TOML_BYTES + 1)
         if len(data) > MAX_TOML_BYTES:
             raise InputError(f"{path} is larger than 1 MB, which no settings file is. Check the path.")
-        return shape.model_validate(tomllib.loads(data.decode("utf-8-sig")), context={"folder": path.parent})
+        return shape.model_validate(tomllib.loads(data.decode("utf-8-sig")), context={"folder": folder or path.parent})
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
     except UnicodeDecodeError:

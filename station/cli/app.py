@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from station.cli import data, demo, drill, importing, learn, line, log, model, user, retrain
+from station.cli import backup, data, demo, drill, importing, learn, line, log, model, plc, retrain, setup, user
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -14,6 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(demo.commands)
+app.add_typer(setup.commands)
 app.add_typer(line.commands)
 app.add_typer(log.commands)
 app.add_typer(drill.commands)
@@ -23,6 +24,9 @@ app.add_typer(data.commands, name="data")
 model.commands.add_typer(importing.commands)
 app.add_typer(model.commands, name="model")
 app.add_typer(user.commands, name="user")
+app.add_typer(plc.commands, name="plc")
+app.add_typer(setup.camera, name="camera")
+app.add_typer(backup.commands)
 
 
 def main() -> None:

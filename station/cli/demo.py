@@ -15,10 +15,13 @@ import typer
 from station.cli.output import Json, err, out, print_json
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from rich.console import RenderableType
 
     from station.simulator.audit import Outcome
     from station.simulator.plant import Plant, Setup
+    from station.simulator.scene import Supply
 
 commands = typer.Typer()
 
@@ -74,10 +77,8 @@ def demo(
 
 def simulated_line(model: Path | None, images: Path | None, rate: float, budget_ms: int) -> "Setup":
     from station.simulator.plant import Setup
-    from station.simulator.scene import drawn_slabs, slabs_from_files
 
-    supply = partial(slabs_from_files, _pictures(images)) if images else drawn_slabs
-    return Setup(model or Setup.model, supply, rate, budget_ms)
+    return Setup(model or Setup.model, supply_of(images) if images else Setup.supply, rate, budget_ms)
 
 
 def _offer_console(plant: "Plant") -> None:
@@ -94,14 +95,17 @@ def _offer_console(plant: "Plant") -> None:
         err.print(f"The line runs without its console: {cause}", soft_wrap=True)
 
 
-def _pictures(images: Path) -> list[tuple[Path, str | None]]:
+def supply_of(images: Path) -> "Callable[[], Supply]":
     from station.cli.grade import pictures_in
     from station.imaging.pictures import is_picture
     from station.learning.data import read_data
+    from station.simulator.scene import slabs_from_files
 
     if images.is_dir() or is_picture(images.name):
-        return [(path, None if images in (path, path.parent) else path.parent.name) for path in pictures_in(images)]
-    return [(slab.path, slab.grade) for slab in read_data(images).slabs]
+        files = [(path, None if images in (path, path.parent) else path.parent.name) for path in pictures_in(images)]
+    else:
+        files = [(slab.path, slab.grade) for slab in read_data(images).slabs]
+    return partial(slabs_from_files, files)
 
 
 def _watch(plant: "Plant", quiet: bool) -> None:

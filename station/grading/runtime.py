@@ -13,6 +13,10 @@ _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # Members are small: more threads than this spend their time waking each other.
 _MAX_THREADS = 4
 _FATAL_ONLY = 4
+NO_CUDA = (
+    'The device is "cuda", but the model would run on the CPU. Check the driver with `nvidia-smi` and '
+    'install station[cuda], or set the device to "cpu".'
+)
 
 Session = Any
 """An `onnxruntime.InferenceSession`, which has no type annotations."""
@@ -44,10 +48,7 @@ def open_session(model: bytes, device: Device = "cpu") -> Session:
     # Or a failed run would be tried again on another device, unannounced.
     session.disable_fallback()
     if device == "cuda" and device_of(session) != "cuda":
-        raise InputError(
-            'The device is "cuda", but the model would run on the CPU. Check the driver with `nvidia-smi` and '
-            'install station[cuda], or set the device to "cpu".'
-        )
+        raise InputError(NO_CUDA)
     return session
 
 

@@ -33,7 +33,15 @@ class Desk(Loop):
         # Others add theirs before the thread starts.
         self.commands: dict[str, Callable[..., Any]] = {
             command.__name__: command
-            for command in (self.hold, self.set_lot, self.set_min_confidence, self.latest, self.picture, self.counts)
+            for command in (
+                self.hold,
+                self.set_lot,
+                self.set_min_confidence,
+                self.latest,
+                self.picture,
+                self.frame,
+                self.counts,
+            )
         }
         self._state_dir = state_dir
         self._products = products
@@ -87,6 +95,11 @@ class Desk(Loop):
                 small = cv2.resize(frame, (width, max(1, width * frame.shape[0] // frame.shape[1])))
                 return base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].data).decode()
         return None
+
+    def frame(self) -> str | None:
+        """The latest slab's frame, whole, as a PNG in base64."""
+        frames = self._frames.copy()
+        return base64.b64encode(cv2.imencode(".png", frames[-1][2])[1].data).decode() if frames else None
 
     def hold(self, on: bool, by: str) -> None:
         """Send every slab to the manual lane, or release them."""

@@ -27,6 +27,7 @@ class Exchange(Loop):
         self._alarms = alarms
         self._on_first = on_first
         self._link = open_link(settings, Blocks.of_station(settings))
+        self.words: tuple[list[int], list[int]] = ([], [])  # The latest that were read, and written.
         self._read_due = 0.0
         self._read_error: LinkError | None = None
         self._write_error: LinkError | None = None
@@ -55,6 +56,7 @@ class Exchange(Loop):
         except LinkError as error:
             self._read_error, self._read_due = error, time.monotonic() + RETRY_S
             return
+        self.words = (words, self.words[1])
         if (block := decode_plc(words)) is None:
             self._read_error = MisaddressedError(why_ignored(words, self._settings.read_address))
             return
@@ -79,7 +81,8 @@ class Exchange(Loop):
             next_moment = handshake.results.next_moment(now)
         if block:
             try:
-                self._link.write(encode(block))
+                self._link.write(words := encode(block))
+                self.words = (self.words[0], words)
                 self._write_error = None
             except LinkError as error:
                 self._write_error = error

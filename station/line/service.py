@@ -61,7 +61,7 @@ class Service:
         self.board = board = Switchboard(Handshake(timing), lambda: desk.steering.lot)
         self.recording = Recording(config.line.state_dir, alarms)
         self.archiving = Archiving(config.line.state_dir, config.records, alarms)
-        self.trends = Trends(config.line.state_dir, alarms)
+        self.trends = Trends(config.line.state_dir, alarms, backed_up=config.backup.folder is not None)
         self.judging = Judging(self.models, config, desk, board, alarms)
         self.capture = Capture(camera, software, board, alarms, log, self._grade)
         self.exchange = Exchange(config.plc, board, alarms, self.recording.settle)

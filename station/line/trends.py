@@ -1,6 +1,7 @@
-"""The thread that raises alarms from finished slabs."""
+"""The thread that raises alarms from finished slabs, and from the last backup."""
 
 import queue
+import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from station.errors import InputError
 from station.line.annunciator import Annunciator
 from station.line.drift import WINDOW, Drift
 from station.line.loop import Loop
+from station.records.backup_note import read_note
 from station.records.decisions import read_rows
 from station.records.row import Row
 from station.status import Status
@@ -17,16 +19,18 @@ from station.status import Status
 FLOOD_WINDOW = 50
 FLOOD_CLEARS_AT = 20
 BAD_PICTURES_IN_A_ROW = 3
+BACKUP_LOOK_S = 2.0
 
 
 class Trends(Loop):
-    def __init__(self, state_dir: Path, alarms: Annunciator) -> None:
+    def __init__(self, state_dir: Path, alarms: Annunciator, backed_up: bool = False) -> None:
         super().__init__("trends")
         self._state_dir = state_dir
         self._alarms = alarms
         self._rows: queue.Queue[Row] = queue.Queue(1000)
         self._manual: deque[bool] = deque(maxlen=FLOOD_WINDOW)
         self._bad_pictures = 0
+        self._backup_due = 0.0 if backed_up else float("inf")
         self._drifts: dict[int, Drift] = {}
 
     def put(self, row: Row) -> None:
@@ -36,6 +40,9 @@ class Trends(Loop):
     def step(self) -> None:
         with suppress(queue.Empty):
             self.see(self._rows.get(timeout=0.2))
+        if time.monotonic() > self._backup_due:
+            self._backup_due = time.monotonic() + BACKUP_LOOK_S
+            self._alarms.follow(Alarm.BACKUP_FAILED, read_note(self._state_dir).trouble(time.time()))
 
     def see(self, row: Row) -> None:
         about = f"slab {row.slab}: {row.reason}"

@@ -27,11 +27,11 @@ class ClientLink:
         self._client: ModbusBaseClient | None = None
         self._resting_until = 0.0
 
-    def read(self) -> list[int]:
-        block, unit = self._blocks.theirs, self._settings.unit
+    def read(self, ours: bool = False) -> list[int]:
+        block, unit = self._blocks.ours if ours else self._blocks.theirs, self._settings.unit
         reply = self._ask(
             lambda client: client.read_holding_registers(block.start, count=len(block), device_id=unit),
-            f"read_address = {block.start}",
+            f"{'write' if ours else 'read'}_address = {block.start}",
         )
         if len(reply.registers) != len(block):
             self._hang_up()

@@ -12,12 +12,13 @@ from station.line.loop import Loop
 from station.plc.link import Blocks, Link, LinkError, open_link
 from station.plc.registers import State, encode, step
 from station.simulator.conveyor import Conveyor, Piece
-from station.simulator.scene import Picture, Scene
+from station.simulator.scene import Picture, Scenery
 from station.simulator.sorter import Sorter, Tracked
 
 SCAN_S = 0.010
 # When this process is held up, the belt waits with it: a real PLC would not have missed those scans.
 LONGEST_MOVE_S = 2 * SCAN_S
+LONGEST_STAY_S = 2.0
 
 
 @dataclass
@@ -39,21 +40,23 @@ class Controller(Loop):
     """Other threads steer it through its attributes, which each scan reads."""
 
     def __init__(
-        self, settings: PlcSettings, rate: float, budget_s: float, scene: Scene, on_gate: Callable[[Passage], None]
+        self, settings: PlcSettings, rate: float, budget_s: float, scene: Scenery, on_gate: Callable[[Passage], None]
     ) -> None:
         super().__init__("sorter")
         self.speed = 1.0
         self.to_feed: float = 0
         self.products: Iterator[int] = itertools.repeat(1)
         self.powered = True
+        self.trouble = ""  # Why the last request failed.
         self.running = True  # A PLC in STOP still serves its registers.
         self.publish: Callable[[list[int]], list[int]] = lambda words: words
         self.settings = settings
-        self.sorter = Sorter()
+        # A station may outlive the simulator, and a simulator has no retentive memory.
+        self.sorter = Sorter(epoch=step(int(time.time())))
         self.in_view: Passage | None = None
         self.passages: dict[Piece, Passage] = {}
         self._pitch = 60 / rate
-        zone = min(0.8 * self._pitch, 0.5)
+        zone = min(0.8 * self._pitch, LONGEST_STAY_S)
         self.belt = Conveyor(zone, gate=max(zone + budget_s + 0.15, min(3.5 * self._pitch, 2)))
         self._scene = scene
         self._on_gate = on_gate
@@ -90,9 +93,13 @@ class Controller(Loop):
             blocks = Blocks.of_station(self._linked_with)
             self._link = open_link(self._linked_with, Blocks(theirs=blocks.ours, ours=blocks.theirs))
         words: list[int] = []
-        with suppress(LinkError):
-            words = self._link.read()
+        try:
+            words, self.trouble = self._link.read(), ""
+        except LinkError as error:
+            self.trouble = str(error)
         block = self.sorter.scan(words, self.belt, now) if self.running else self.sorter.block
+        if self.running and self.sorter.fire and self.in_view:
+            self._scene.shoot(self.in_view.picture)
         with suppress(LinkError):
             self._link.write(self.publish(encode(block)))
 
@@ -115,6 +122,6 @@ class Controller(Loop):
         for piece in arrived:
             passage = self.passages[piece]
             passage.tracked = self.sorter.sort(piece)
-            passage.picture.path.unlink()
+            self._scene.discard(passage.picture)
             self._on_gate(passage)
             del self.passages[piece]

@@ -1,7 +1,8 @@
-"""What pylon's emulated camera sees: the picture of the slab in view, or the empty belt."""
+"""What the simulated camera sees: the picture of the slab in view, or the empty belt."""
 
 import itertools
 import queue
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -48,8 +49,25 @@ class Picture:
     altered: bool
 
 
-class Scene:
-    """A thread gets pictures ready ahead of the belt."""
+class Scenery:
+    """What the belt tells the camera's side. By itself it does nothing, for a camera that is real."""
+
+    def next_picture(self) -> Picture | None:
+        """None if it is not ready yet."""
+        return Picture(Path(), "", None, False)
+
+    def show(self, picture: Picture | None) -> None:
+        """This is now in view."""
+
+    def shoot(self, picture: Picture) -> None:
+        """The PLC fires the hardware trigger."""
+
+    def discard(self, picture: Picture) -> None:
+        """Its slab is through the gate."""
+
+
+class Scene(Scenery):
+    """For pylon's emulator. A thread gets pictures ready ahead of the belt."""
 
     def __init__(self, folder: Path, supply: Supply) -> None:
         self.view = folder / "view"
@@ -64,7 +82,6 @@ class Scene:
         self._thread.start()
 
     def next_picture(self) -> Picture | None:
-        """None if it is not ready yet."""
         with suppress(queue.Empty):
             if isinstance(picture := self._ready.get_nowait(), InputError):
                 raise picture
@@ -77,6 +94,9 @@ class Scene:
             link = self._folder / "link"
             link.symlink_to(picture.path if picture else self._belt)
             link.replace(self.view / name)
+
+    def discard(self, picture: Picture) -> None:
+        picture.path.unlink()
 
     def close(self) -> None:
         self._closed = True
@@ -100,6 +120,27 @@ class Scene:
         if not cv2.imwrite(str(path), frame):
             raise InputError(f"Cannot write {path}. Free some space there, or set TMPDIR to another folder.")
         return path
+
+
+class SavingScene(Scene):
+    """A machine that saves a picture into a folder at each trigger. It takes its own pictures away again."""
+
+    def __init__(self, folder: Path, supply: Supply, saved_to: Path) -> None:
+        super().__init__(folder, supply)
+        self._saved_to = saved_to
+
+    def shoot(self, picture: Picture) -> None:
+        try:
+            shutil.copyfile(picture.path, self._saved(picture))
+        except OSError as error:
+            raise InputError(f"Cannot save a picture in {self._saved_to}: {error.strerror}. Check the path.") from None
+
+    def discard(self, picture: Picture) -> None:
+        super().discard(picture)
+        self._saved(picture).unlink(missing_ok=True)
+
+    def _saved(self, picture: Picture) -> Path:
+        return self._saved_to / f"simulated-{picture.checksum}.bmp"
 
 
 def _stamped(frame: Frame, number: int) -> Frame:

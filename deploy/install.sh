@@ -1,0 +1,238 @@
+#!/usr/bin/env bash
+# Installs, upgrades or removes station on Debian or Ubuntu. It can be run again at any time.
+set -euo pipefail
+umask 022
+
+usage() {
+    cat <<'TEXT'
+sudo deploy/install.sh [NAME] [--camera KIND] [--cuda]
+    Install or upgrade. With a NAME, also set up a station of that name; the first one is line1 unless named.
+    KIND is basler (the default), genicam, folder or emulator. --cuda adds CUDA's libraries.
+sudo deploy/install.sh --restore BACKUP
+    Install, put a station back from its backup, and start it.
+sudo deploy/install.sh --uninstall
+    Remove the program. Configurations, records, models and backups stay.
+deploy/install.sh --make-kit FOLDER [--cuda]
+    Make a kit for a PC without a network. There, run FOLDER/deploy/install.sh as above.
+TEXT
+}
+
+fail() {
+    echo "$*" >&2
+    exit 2
+}
+
+source=$(cd "$(dirname "$0")/.." && pwd)
+lock=$source/deploy/constraints.txt
+# The system's own Python, since the service's user cannot reach one in somebody's home.
+python=${PYTHON:-/usr/bin/python3}
+units=("station@.service" "station-backup@.service" "station-backup@.timer")
+action=install name="" camera=basler extra="" argument=""
+
+while (($#)); do
+    case $1 in
+    --restore | --make-kit | --camera)
+        (($# > 1)) || fail "$1 needs a value. See --help."
+        if [[ $1 == --camera ]]; then camera=$2; else action=${1#--} argument=$(realpath -m -- "$2"); fi
+        shift
+        ;;
+    --uninstall) action=uninstall ;;
+    --cuda) extra="[cuda]" ;;
+    -h | --help) usage && exit ;;
+    -*) fail "There is no option $1. See --help." ;;
+    *) name=$1 ;;
+    esac
+    shift
+done
+[[ $name =~ ^([A-Za-z0-9][A-Za-z0-9_-]{0,31})?$ ]] || fail "A name may have up to 32 letters a to z, digits, - and _."
+[[ $camera =~ ^(basler|genicam|folder|emulator)$ ]] || fail "--camera takes basler, genicam, folder or emulator."
+[[ $action != restore || -f $argument ]] || fail "There is no file $argument. Check the backup's path."
+[[ $action == make-kit || $EUID == 0 ]] || fail "Run this with sudo."
+
+need_python() {
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+        fail "station needs Python 3.11 or later at $python, as in Debian 12 and Ubuntu 24.04."
+}
+
+need_venv() {
+    "$python" -c 'import ensurepip' 2>/dev/null && return
+    [[ $EUID == 0 ]] || fail "Python cannot make environments. Run: sudo apt-get install python3-venv"
+    apt-get update -qq && apt-get install -qq python3-venv
+}
+
+# Wheels fit one Python version and one kind of processor.
+platform() {
+    "$python" -c 'import platform, sys; print("Python %d.%d on" % sys.version_info[:2], platform.machine())'
+}
+
+systemd_runs() {
+    [[ -d /run/systemd/system ]]
+}
+
+stations() {
+    local config
+    for config in /etc/station/*.toml; do
+        [[ -e $config ]] && basename "$config" .toml
+    done
+    true
+}
+
+make_kit() {
+    local kit=$argument
+    [[ -z $(ls -A "$kit" 2>/dev/null) ]] || fail "$kit is not empty. Give a new folder."
+    need_venv
+    scratch=$(mktemp -d -p /var/tmp)
+    trap 'rm -rf "$scratch"' EXIT
+    "$python" -m venv "$scratch"
+    echo "Fetching the wheels."
+    "$scratch/bin/pip" wheel --quiet --constraint "$lock" --wheel-dir "$kit/wheels" pip "$source$extra"
+    echo "Fetching torch, to export the backbones. It does not go into the kit."
+    "$scratch/bin/pip" install --quiet --constraint "$lock" --find-links "$kit/wheels" "${source}[train]"
+    "$scratch/bin/station" backbones --out "$kit/backbones"
+    cp -r "$source"/{deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
+    echo "$extra" >"$kit/extra.txt"
+    platform >"$kit/platform.txt"
+    # Last, so that a kit which was cut short, here or on its way, is refused.
+    (cd "$kit" && find . -type f -print0 | xargs -0 sha256sum >"$scratch/sums" && mv "$scratch/sums" SHA256SUMS)
+    echo "The kit for $(platform) is in $kit ($(du -sh "$kit" | cut -f1))."
+}
+
+# Into a folder of its own, so that a failure leaves the running release as it is.
+install_release() {
+    mkdir -p /opt/station/releases
+    release=$(mktemp -d "/opt/station/releases/$(date -u +%Y%m%dT%H%M%SZ)-XXX")
+    trap 'rm -rf "$release"' EXIT
+    chmod 755 "$release"
+    if [[ -d $source/wheels ]]; then
+        (cd "$source" && sha256sum --quiet --check SHA256SUMS) || fail "The kit is damaged. Copy it again."
+        [[ $(<"$source/platform.txt") == "$(platform)" ]] ||
+            fail "The kit is for $(<"$source/platform.txt"), but this is $(platform). Make it on the same system."
+        [[ -z $extra || -n $(<"$source/extra.txt") ]] || fail "The kit has no CUDA. Make it again with --cuda."
+        # A bare Debian has no pip, but pip runs from its own wheel.
+        "$python" -m venv --without-pip "$release"
+        "$release/bin/python" "$(echo "$source"/wheels/pip-*.whl)/pip" --isolated install --quiet \
+            --no-index --find-links "$source/wheels" "station$(<"$source/extra.txt")"
+        cp -r "$source/backbones" "$release"
+    else
+        need_venv
+        [[ -e /opt/station/venv/cuda ]] && extra="[cuda]"
+        "$python" -m venv "$release"
+        "$release/bin/pip" install --quiet --constraint "$lock" "$source$extra"
+        [[ -n $extra ]] && touch "$release/cuda"
+        [[ -d /opt/station/venv/backbones ]] && cp -r /opt/station/venv/backbones "$release"
+    fi
+    chmod -R a+rX "$release"
+    local each
+    for each in $(stations); do
+        if systemd_runs && systemctl --quiet is-active "station@$each"; then
+            "$release/bin/station" plc map --config "/etc/station/$each.toml" >/dev/null ||
+                fail "Nothing was changed. CHANGELOG.md says what an upgrade needs."
+        fi
+    done
+    "$release/bin/python" -c 'import station.line.service'
+    trap - EXIT
+
+    local before old
+    before=$(readlink /opt/station/venv || true)
+    ln -sfn "$release" /opt/station/venv.new
+    mv -T /opt/station/venv.new /opt/station/venv
+    for old in /opt/station/releases/*; do
+        [[ $old == "$release" || $old == "$before" ]] || rm -rf "$old"
+    done
+}
+
+install_system_files() {
+    id station &>/dev/null || useradd --system --user-group --home-dir /var/lib/station --shell /usr/sbin/nologin station
+    local group unit
+    for group in dialout plugdev video; do
+        groupadd --force --system "$group"
+        usermod --append --groups "$group" station
+    done
+    install -d /etc/station /etc/udev/rules.d /var/backups/station /srv/station
+    install -d -o station -g station -m 750 /var/lib/station
+    install -m 755 "$source/deploy/station" /usr/local/bin/station
+    install -m 644 "$source/deploy/69-station-cameras.rules" /etc/udev/rules.d
+    for unit in "${units[@]}"; do
+        install -m 644 "$source/systemd/$unit" /etc/systemd/system
+    done
+    if [[ -S /run/udev/control ]]; then
+        udevadm control --reload
+        udevadm trigger --subsystem-match=usb
+    fi
+    if systemd_runs; then
+        systemctl daemon-reload
+        systemctl try-restart 'station@*.service'
+    fi
+}
+
+set_up_station() {
+    local config=/etc/station/$name.toml port=8080
+    # Whoever is in the group station may copy models and pictures there.
+    install -d -o station -g station -m 2775 "/srv/station/$name"{,/models,/incoming}
+    install -d -o station -g station -m 770 "/var/lib/station/$name" "/var/backups/station/$name"
+    if [[ ! -e $config ]]; then
+        while grep -qsE "^port *= *$port\b" /etc/station/*.toml; do ((port++)); done
+        /opt/station/venv/bin/station init --config "$config" --camera "$camera" --port "$port" \
+            --state-dir "/var/lib/station/$name" --incoming "/srv/station/$name/incoming" \
+            --backups "/var/backups/station/$name" >/dev/null
+    fi
+    systemctl --quiet enable "station-backup@$name.timer"
+    if systemd_runs; then systemctl start "station-backup@$name.timer"; fi
+}
+
+restore() {
+    local restored
+    mapfile -t restored < <(/opt/station/venv/bin/station restore "$argument" --yes --json |
+        "$python" -c 'import json, sys; [print(r["config"], *r["restored"], sep="\n") for r in map(json.loads, sys.stdin)]')
+    ((${#restored[@]})) || fail "Nothing was restored."
+    name=$(basename "${restored[0]}" .toml)
+    [[ ${restored[0]} == "/etc/station/$name.toml" ]] || fail "Restored, but systemd runs only those in /etc/station."
+    local place
+    for place in "${restored[@]}"; do
+        [[ $place == "${restored[0]}" ]] || chown -R --no-dereference station:station "$place"
+    done
+    chmod 644 "${restored[0]}"
+    set_up_station
+    systemctl --quiet enable "station@$name"
+    if systemd_runs; then systemctl start "station@$name"; fi
+    echo "$name is restored. Check it with: sudo station check --config ${restored[0]}"
+}
+
+uninstall() {
+    local each unit
+    for each in $(stations); do
+        if systemd_runs; then systemctl stop "station@$each" "station-backup@$each".{timer,service} || true; fi
+        systemctl --quiet disable "station@$each" "station-backup@$each.timer" || true
+    done
+    for unit in "${units[@]}"; do
+        rm -f "/etc/systemd/system/$unit"
+    done
+    rm -rf /opt/station /usr/local/bin/station /etc/udev/rules.d/69-station-cameras.rules
+    if systemd_runs; then systemctl daemon-reload; fi
+    echo "station is removed. Its user stays, and so do /etc/station, /var/lib/station, /srv/station and /var/backups/station."
+}
+
+[[ $action == uninstall ]] || need_python
+case $action in
+make-kit) make_kit ;;
+uninstall) uninstall ;;
+restore)
+    install_release
+    install_system_files
+    restore
+    ;;
+install)
+    install_release
+    install_system_files
+    [[ -n $name || -n $(stations) ]] || name=line1
+    if [[ -n $name ]]; then
+        set_up_station
+        echo "Installed. Next:"
+        echo "  sudo nano /etc/station/$name.toml"
+        echo "  sudo station check --config /etc/station/$name.toml"
+        echo "  sudo systemctl enable --now station@$name"
+    else
+        echo "Upgraded. The stations that were running have restarted."
+    fi
+    ;;
+esac

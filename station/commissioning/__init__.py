@@ -1,0 +1,1 @@
+"""Setting a line up, checking it, and keeping a copy of it."""
