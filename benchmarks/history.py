@@ -51,15 +51,17 @@ def long_log(rows: int) -> Path:
     return folder
 
 
-def timed(title: str, url: str, paths: Iterable[str]) -> float:
-    took = {}
+def timed(title: str, url: str, console: psutil.Process, paths: Iterable[str]) -> float:
+    took, busiest = {}, 0.0
     for path in paths:
-        began = time.perf_counter()
+        began, used = time.perf_counter(), sum(console.cpu_times()[:2])
         with fetch(url + path) as reply:
             reply.read()
         took[path] = 1000 * (time.perf_counter() - began)
+        busiest = max(busiest, 1000 * (sum(console.cpu_times()[:2]) - used))
     worst = max(took, key=took.__getitem__)
-    print(f"{title:<40}{len(took):>6}{statistics.median(took.values()):>9.0f}{took[worst]:>9.0f}  {worst[:90]}")
+    figures = statistics.median(took.values()), took[worst], busiest
+    print(f"{title:<40}{len(took):>6}{''.join(f'{ms:>12.0f}' for ms in figures)}  {worst[:60]}")
     return took[worst]
 
 
@@ -68,7 +70,7 @@ def combinations(**filters: object) -> list[str]:
     return [urlencode(pick) for pick in picks]
 
 
-def pages(url: str, state_dir: Path, rows: int) -> float:
+def pages(url: str, console: psutil.Process, state_dir: Path, rows: int) -> float:
     early, middle, late = (row.time for row in rows_by_id(state_dir, [rows // 100, rows // 2, rows]).values())
     common = combinations(
         since=iso(early), until=iso(late), lot=BIG_LOT, product=1, grade="A", status=1, model=MODELS[3]
@@ -95,8 +97,8 @@ def pages(url: str, state_dir: Path, rows: int) -> float:
         "lot reports": [f"/reports/lot?{urlencode({'lot': lot})}" for lot in lots],
         f"the report of a lot of {rows // 2:,}": [f"/reports/lot?{urlencode({'lot': BIG_LOT})}"],
     }
-    print(f"{'':<40}{'pages':>6}{'p50 ms':>9}{'max ms':>9}  slowest")
-    return max(timed(title, url, paths) for title, paths in groups.items())
+    print(f"{'':<40}{'pages':>6}{'p50 ms':>12}{'max ms':>12}{'max CPU ms':>12}  slowest")
+    return max(timed(title, url, console, paths) for title, paths in groups.items())
 
 
 def export(url: str, console: psutil.Process) -> None:
@@ -140,7 +142,7 @@ def main() -> None:
         time.sleep(0.1)
     url = f"http://127.0.0.1:{port}"
     fetch(f"{url}/static/mark.svg").close()
-    slowest = pages(url, config.line.state_dir, options.rows)
+    slowest = pages(url, psutil.Process(console.pid), config.line.state_dir, options.rows)
     if not options.pages_only:
         export(url, psutil.Process(console.pid))
         commits(config.line.state_dir)

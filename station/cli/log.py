@@ -1,11 +1,11 @@
 """`station log`: lists, follows and exports decisions."""
 
 import locale
-import signal
+import os
 import sys
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -69,8 +69,6 @@ def log(
         raise InputError("--csv goes with neither --json nor --follow. Leave one out.")
     if decimal and not csv:
         raise InputError("--decimal is for an export. Add --csv FILE.")
-    # As other filters do, end without a word when `head` has had enough.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     state_dir = read_toml(config, Config).line.state_dir
     wanted = read_filter(since, until, lot, product, grade, status, model, slab)
     if csv:
@@ -80,7 +78,7 @@ def log(
     if cut := last is None and not bounded:
         last = LATEST
     table, shown = _Table(), 0
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), _until_pipe_closes():
         for rows in find_rows(state_dir, wanted, last, follow):
             shown += len(rows)
             if not rows:
@@ -96,6 +94,17 @@ def log(
             err.print(f"No slab {'is logged' if wanted == Filter() else 'matches'} in {state_dir}.", soft_wrap=True)
 
 
+@contextmanager
+def _until_pipe_closes() -> Iterator[None]:
+    """It is no error when `head` has had enough."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _local_decimal() -> Decimal:
     with suppress(locale.Error):
         locale.setlocale(locale.LC_NUMERIC, "")
@@ -108,7 +117,8 @@ def _export(state_dir: Path, wanted: "Filter", last: int | None, path: Path, dec
 
     pages = export_csv(state_dir, wanted, "comma" if decimal is Decimal.comma else "point", last)
     if str(path) == "-":
-        sys.stdout.buffer.writelines(pages)
+        with _until_pipe_closes():
+            sys.stdout.buffer.writelines(pages)
         return
     # A slip of the shell's completion must not overwrite the configuration or the log.
     if path.is_file() and path.suffix.lower() != ".csv":

@@ -65,7 +65,7 @@ def downtime(db: sqlite3.Connection, spans: Sequence[Span], now: float) -> Downt
         for each in periods.values():
             each += [(began, now) for began, ended in each if ended == stored]
     within = {code: shared(joined(each), observed) for code, each in periods.items()}
-    alarms = [AlarmTime(alarm, len(each), seconds(each)) for alarm in Alarm if (each := within.get(alarm.code))]
+    alarms = [AlarmTime(alarm, len(own), seconds(own)) for alarm in Alarm if (own := within.get(alarm.code))]
     faults = [span for alarm, *_ in alarms if alarm.gravity is Gravity.FAULT for span in within[alarm.code]]
     alarms.sort(key=lambda each: (-each.alarm.gravity, -each.seconds))
     return Downtime(observed, within[RUNNING], joined(faults), alarms)

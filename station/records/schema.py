@@ -6,7 +6,7 @@ QUARTER_S = 900
 MIGRATIONS = (
     """
     CREATE TABLE decisions (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, epoch INTEGER NOT NULL, slab INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, epoch INTEGER NOT NULL, slab INTEGER NOT NULL,
         product INTEGER NOT NULL, status INTEGER NOT NULL, lot TEXT, grade TEXT, lane INTEGER NOT NULL,
         confidence REAL NOT NULL, model TEXT, latency_ms REAL, verdict TEXT NOT NULL, kind INTEGER NOT NULL,
         reason TEXT NOT NULL, checksum TEXT, picture TEXT, probabilities TEXT NOT NULL, members TEXT NOT NULL,

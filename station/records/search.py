@@ -4,7 +4,9 @@ import sqlite3
 import time
 import unicodedata
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -129,7 +131,7 @@ def find_rows(state_dir: Path, wanted: Filter, last: int | None = None, follow: 
             was, log = log, db.execute("SELECT time FROM decisions WHERE id = 1").fetchone()
             if after is None:
                 after = 0 if last is None else search.all_but_last(last)
-            elif log != was:
+            elif log and log != was:
                 after = 0  # The log was set aside, and the ids have started again.
             before = _first_unsettled(db) if follow else LAST_ID
             for ids in search.pages(after, before):
@@ -151,12 +153,17 @@ def choices(db: sqlite3.Connection) -> Choices:
     )
 
 
-def latest_lots(db: sqlite3.Connection, limit: int, containing: str = "") -> list[LotSeen]:
-    names = db.execute("SELECT lot FROM stretches WHERE lot NOT NULL GROUP BY lot ORDER BY max(first_id) DESC")
+def lot_names(db: sqlite3.Connection, limit: int, containing: str = "") -> list[str]:
+    """The latest first."""
     wanted = _folded(containing)
-    found = [lot for (lot,) in names.fetchall() if not wanted or wanted in _folded(lot)][:limit]
+    query = "SELECT DISTINCT lot FROM stretches NOT INDEXED WHERE lot NOT NULL ORDER BY first_id DESC"
+    with closing(db.execute(query)) as names:
+        return list(islice((lot for (lot,) in names if wanted in _folded(lot)), limit))
+
+
+def latest_lots(db: sqlite3.Connection, limit: int, containing: str = "") -> list[LotSeen]:
     query = "SELECT lot, min(began), max(ended), sum(slabs), sum(manual) FROM stretches WHERE lot = ?"
-    return [LotSeen(*db.execute(query, (lot,)).fetchone()) for lot in found]
+    return [LotSeen(*db.execute(query, (lot,)).fetchone()) for lot in lot_names(db, limit, containing)]
 
 
 def _folded(text: str) -> str:

@@ -19,7 +19,7 @@ from station.records.decisions import LAST_ID, fetch_rows, reading
 from station.records.pictures import REMOVAL_ORDER, oldest_picture
 from station.records.reviews import standing_for
 from station.records.row import Row
-from station.records.search import MOST_COUNTED, Filter, Search, choices, latest_lots, read_filter
+from station.records.search import MOST_COUNTED, Filter, Search, choices, lot_names, read_filter
 from station.records.spreadsheet import Decimal, export_csv
 from station.status import Status
 
@@ -70,8 +70,8 @@ def history(request: Request, site: Here, typed: Filters, before: Id = None, aft
     except InputError as error:
         refusal = str(error)
     with reading(site.state_dir) as db:
-        seen, lots = choices(db), latest_lots(db, 50)
-        similar = latest_lots(db, 6, wanted.lot) if wanted.lot and not page.rows else []
+        seen, lots = choices(db), lot_names(db, 50)
+        similar = lot_names(db, 6, wanted.lot) if wanted.lot and not page.rows else []
     configured = [grade for product in site.config.products for grade in site.grades(product)]
     return render(
         request,
@@ -87,8 +87,8 @@ def history(request: Request, site: Here, typed: Filters, before: Id = None, aft
         grades=[grade for grade in dict.fromkeys([*configured, *seen.grades, wanted.grade]) if grade],
         models=[model for model in dict.fromkeys([*seen.models, wanted.model]) if model],
         statuses=list(Status),
-        lots=[each.lot for each in lots],
-        similar=[each.lot for each in similar if each.lot != wanted.lot],
+        lots=lots,
+        similar=[lot for lot in similar if lot != wanted.lot],
         pictures=_pictures(site),
         most_counted=MOST_COUNTED,
     )
