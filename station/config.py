@@ -205,7 +205,7 @@ class ModelSettings(Table):
     """The most room for copies of models. One model may take a third of it."""
     check_memory_mb: int = Field(2000, ge=200)
     """A model whose check needs more memory is refused."""
-    check_seconds: float = Field(300, ge=1, le=3600)
+    check_seconds: float = Field(120, ge=1, le=3600)  # Of the processor's time.
     """A model whose check takes longer is refused."""
 
     @property

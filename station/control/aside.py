@@ -45,6 +45,12 @@ class Aside:
                 return f"took more than the {self._most_mb} MB of check_memory_mb under [models]"
         return None
 
+    def worked_s(self) -> float:
+        with suppress(psutil.Error):
+            times = psutil.Process(self.process.pid).cpu_times()
+            return times.user + times.system
+        return 0
+
     def close(self) -> None:
         self.process.kill()
         self.process.wait()

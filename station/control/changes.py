@@ -31,7 +31,9 @@ from station.control.verdict import Finding, Job, Verdict
 from station.errors import InputError
 from station.grading.store import Store
 
-_MIND_S = 0.05
+_MIND_S = 0.1
+# The time limit counts the processor's time, as a busy PC is no fault of the model. One that hangs uses none.
+_LONGEST_WAIT = 10
 
 
 class Result(BaseModel):
@@ -89,14 +91,14 @@ def vet(config: Config, offer: Offer, copy_to: Path, running: Path | None, known
         known=known,
         part_of_run=offer.yes,
     )
-    give_up = time.monotonic() + limits.check_seconds
+    give_up = time.monotonic() + _LONGEST_WAIT * limits.check_seconds
     with closing(Aside("station.learning.vetting", job, limits.check_memory_mb)) as aside:
         while not select.select([aside.output], [], [], _MIND_S)[0]:
             if not offer.stands():
                 raise WithdrawnError
             if failure := aside.failure():
                 break
-            if time.monotonic() > give_up:
+            if aside.worked_s() > limits.check_seconds or time.monotonic() > give_up:
                 failure = f"took more than the {limits.check_seconds:g} s of check_seconds under [models]"
                 break
         else:
