@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 from station import SHIPPED
 from station.control.channel import ask
@@ -53,7 +54,8 @@ def main():
         folder = Path(temporary)
         earlier = take_apart(load_bundle(options.bundle))
         paths = {(slab.grade, slab.path.name): slab.path for slab in slabs}
-        bundles = [retrained(earlier, paths, folder / str(seed), seed) for seed in range(10)]
+        with threadpool_limits(1):
+            bundles = [retrained(earlier, paths, folder / str(seed), seed) for seed in range(10)]
         configured = shutil.copytree(options.bundle, folder / "configured")
         with open_plant(Setup(configured, supply, rate=200, budget_ms=250)) as plant:
             plant.start()
