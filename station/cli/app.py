@@ -4,7 +4,23 @@ import sys
 
 import typer
 
-from station.cli import backup, data, demo, drill, importing, learn, line, log, model, plc, retrain, setup, user
+from station.cli import (
+    backup,
+    data,
+    data_check,
+    demo,
+    drill,
+    importing,
+    learn,
+    line,
+    log,
+    model,
+    plc,
+    retrain,
+    setup,
+    study,
+    user,
+)
 
 app = typer.Typer(
     help="Grades marble slabs on a conveyor and tells the sorter's PLC.",
@@ -20,6 +36,8 @@ app.add_typer(log.commands)
 app.add_typer(drill.commands)
 app.add_typer(learn.commands)
 app.add_typer(retrain.commands)
+app.add_typer(study.commands)
+data.commands.add_typer(data_check.commands)
 app.add_typer(data.commands, name="data")
 model.commands.add_typer(importing.commands)
 app.add_typer(model.commands, name="model")

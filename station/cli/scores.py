@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
 from rich import box
@@ -17,11 +19,12 @@ T = TypeVar("T")
 
 # A wider matrix does not fit a terminal.
 _MAX_GRADES_SHOWN = 8
+_TELL_EVERY_S = 60
 
 
 @contextmanager
 def show_progress() -> Iterator["Progress"]:
-    """Bars on a terminal, and a line for each stage elsewhere."""
+    """Bars on a terminal, and elsewhere a line for each stage, and one a minute with the time left."""
     from rich import progress
 
     columns = (
@@ -30,15 +33,28 @@ def show_progress() -> Iterator["Progress"]:
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(),
     )
-    bars = progress.Progress(*columns, console=err, transient=True, refresh_per_second=2, disable=not err.is_terminal)
+    # One step of a large network can take minutes, so the time left is judged from the last hour.
+    bars = progress.Progress(
+        *columns,
+        console=err,
+        transient=True,
+        refresh_per_second=2,
+        speed_estimate_period=3600,
+        disable=not err.is_terminal,
+    )
 
     def track(items: Sequence[T], doing: str, /) -> Iterable[T]:
         if not err.is_terminal:
             err.print(f"{doing} ({len(items)})")
         task = bars.add_task(doing, total=len(items))
-        for item in items:
+        started = told = monotonic()
+        for done, item in enumerate(items, 1):
             yield item
             bars.advance(task)
+            if not err.is_terminal and monotonic() - told >= _TELL_EVERY_S and done < len(items):
+                told = monotonic()
+                left = timedelta(seconds=round((told - started) / done * (len(items) - done)))
+                err.print(f"{doing}: {done} of {len(items)}, about {left} left")
         bars.remove_task(task)
 
     with bars:

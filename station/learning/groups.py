@@ -20,7 +20,7 @@ FLIPS = (np.s_[:, :], np.s_[::-1, :], np.s_[:, ::-1], np.s_[::-1, ::-1])
 
 _THUMBNAIL = (72, 40)
 _SHIFT = 3
-_ALIKE, _COPY = 0.4, 0.9
+_ALIKE, _TWIN, _COPY = 0.4, 0.8, 0.9
 _CANDIDATES = 12
 _BLOCK = 512
 
@@ -47,6 +47,11 @@ def find_groups(patterns: Floats, named: Sequence[str]) -> Numbers:
             if likeness >= _COPY or groups.subset_size(one) + groups.subset_size(other) <= largest:
                 groups.merge(one, other)
     return np.unique([groups[slab] for slab in range(len(named))], return_inverse=True)[1]
+
+
+def find_twins(patterns: Floats) -> list[tuple[int, int]]:
+    """Pairs of pictures that show one slab. Neighbours in a block match well, but not this well."""
+    return [(one, other) for likeness, one, other in _matches(patterns) if likeness >= _TWIN and one != other]
 
 
 def _matches(patterns: Floats) -> Iterator[tuple[float, int, int]]:

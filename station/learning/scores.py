@@ -67,7 +67,7 @@ def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Number
         groups=len(np.unique(groups)),
         grades=grades,
         accuracy=float(right.mean()),
-        accuracy_interval=_interval(right.astype(np.intp), groups),
+        accuracy_interval=accuracy_interval(right.astype(np.intp), groups),
         mcc=_mcc(confusion),
         confusion=confusion.tolist(),
         member_accuracy={
@@ -87,7 +87,7 @@ def _mcc(confusion: Numbers) -> float:
     return float((shares.trace() - true @ given) / np.sqrt(spread)) if spread > 1e-12 else 0.0
 
 
-def _interval(right: Numbers, groups: Numbers) -> tuple[float, float]:
+def accuracy_interval(right: Numbers, groups: Numbers) -> tuple[float, float]:
     """A bootstrap over groups, widened to Wilson's interval, which stays honest when every slab is right."""
     groups = np.unique(groups, return_inverse=True)[1]
     hits, sizes = np.bincount(groups, right), np.bincount(groups)

@@ -37,7 +37,7 @@ class Survey:
 
 
 def take_survey(data: Data, progress: Progress = silently) -> Survey:
-    _require_enough(data)
+    require_enough(data)
     readings, patterns, unreadable = [], [], []
     for slab in progress(data.slabs, "Reading pictures"):
         try:
@@ -51,17 +51,19 @@ def take_survey(data: Data, progress: Progress = silently) -> Survey:
         raise InputError("\n  ".join([f"{len(unreadable)} of the pictures cannot be read:", *unreadable[:_LISTED]]))
 
     groups = find_groups(np.stack(patterns), data.group_names)
+    require_groups(data, groups)
+    return Survey(data.grades, data.labels, groups, readings, np.stack(patterns))
+
+
+def require_groups(data: Data, groups: Numbers) -> None:
     if groups.max() + 1 < MIN_GROUPS:
         raise InputError(
             f"The pictures of {data.source} form only {groups.max() + 1} groups of look-alikes, and an honest score "
             f"needs {MIN_GROUPS}. Add slabs from other blocks, or give the groups in a CSV's group column."
         )
-    grades = data.grades
-    labels = np.array([grades.index(slab.grade) for slab in data.slabs], np.intp)
-    return Survey(grades, labels, groups, readings, np.stack(patterns))
 
 
-def _require_enough(data: Data) -> None:
+def require_enough(data: Data) -> None:
     if not MIN_GRADES <= len(data.grades) <= MAX_GRADES:
         raise InputError(
             f"A model has {MIN_GRADES} to {MAX_GRADES} grades, and {data.source} has {len(data.grades)} "

@@ -21,7 +21,7 @@ from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.ensemble import Ensemble
 from station.learning.groups import Numbers
 from station.learning.recipe import Recipe
-from station.learning.report import render_report
+from station.learning.report import render_report, worst_mistakes
 from station.learning.scores import Scores, score
 from station.learning.survey import Survey
 from station.learning.trunks import Trunk, attach_head
@@ -46,6 +46,9 @@ class Lesson:
     reviewed: Sequence[int] = ()
     """The slabs that reviewers graded at the line."""
 
+    def picture(self, slab: int) -> Frame:
+        return self.pictures[slab] if self.pictures else read_picture(self.paths[slab])
+
     def score(self) -> Scores:
         tried = self.survey.only(np.array(list(self.trials)))
         return score(list(self.trials.values()), tried.grades, tried.labels, tried.groups)
@@ -66,7 +69,9 @@ def write_bundle(folder: Path, lesson: Lesson) -> None:
     for trunk in lesson.trunks:
         (folder / trunk.entry.file).write_bytes(attach_head(trunk, lesson.ensemble.heads[trunk.entry.name], run))
     _write_learned(folder / LEARNED, lesson, run, _write_references(folder, lesson))
-    (folder / REPORT).write_text(render_report(manifest, lesson.score(), len(lesson.paths)), encoding="utf-8")
+    pictured = {slab: trial for slab, trial in lesson.trials.items() if slab in (lesson.pictures or lesson.trials)}
+    mistakes = worst_mistakes(pictured, lesson.survey, lesson.paths, lesson.picture)
+    (folder / REPORT).write_text(render_report(manifest, lesson.score(), len(lesson.paths), mistakes), encoding="utf-8")
 
 
 def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
@@ -74,8 +79,7 @@ def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
     files = {}
     for slab in _pick_references(lesson.survey, np.array(list(lesson.pictures or lesson.trials))):
         files[slab] = f"{REFERENCE}/{folder_name(lesson.survey.grades[lesson.survey.labels[slab]])}/{slab:05}.jpg"
-        whole = lesson.pictures[slab] if lesson.pictures else read_picture(lesson.paths[slab])
-        picture = fit(whole, size=lesson.recipe.reference_size)
+        picture = fit(lesson.picture(slab), size=lesson.recipe.reference_size)
         (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
         (folder / files[slab]).write_bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
     return files

@@ -15,6 +15,9 @@ EXPERIMENTS = ("networks", "recipes", "baselines", "filters", "taps", "pretraini
 # The filter experiment's arms. The second is the published small CNN, honestly split.
 UNFILTERED, FILTERED = f"{SMALL_CNN}-no-copies", SMALL_CNN
 UNFILTERED_AT_RANDOM, FILTERED_AT_RANDOM = f"{UNFILTERED}-split-at-random", f"{FILTERED}-split-at-random"
+FILTER_ARMS = (UNFILTERED, FILTERED, FILTERED_AT_RANDOM, UNFILTERED_AT_RANDOM)
+RECIPE = "recipe "
+"""Begins the name of a recipe that stands beside the published ones."""
 
 
 @dataclass(frozen=True)
@@ -67,32 +70,34 @@ def plan_arms(settings: Settings) -> list[Arm]:
     wanted = set(settings.experiments)
     # Both ablations compare against the published TCNNs.
     networks = (*TCNNS, *BACKBONES) if "networks" in wanted else TCNNS if wanted & {"taps", "pretraining"} else ()
-    arms = [Arm(name, "networks", _published(name, settings)) for name in networks]
+    arms = [Arm(name, "networks", published_recipe(name, settings)) for name in networks]
     if "recipes" in wanted:
         own = [load_recipe(name, seed=settings.seed) for name in settings.recipes]
-        arms += [Arm(f"recipe {recipe.name}", "recipes", recipe) for recipe in own]
+        arms += [Arm(RECIPE + recipe.name, "recipes", recipe) for recipe in own]
     if "baselines" in wanted:
         arms += [Arm(name, "baselines") for name in BASELINES]
     if "filters" in wanted:
-        without = Arm(UNFILTERED, "filters", _published(SMALL_CNN, settings, filtered_copies=False))
-        copies = Arm(FILTERED, "filters", _published(SMALL_CNN, settings))
+        without = Arm(UNFILTERED, "filters", published_recipe(SMALL_CNN, settings, filtered_copies=False))
+        copies = Arm(FILTERED, "filters", published_recipe(SMALL_CNN, settings))
         arms += [without, copies, replace(copies, name=FILTERED_AT_RANDOM, leaky=True)]
         arms.append(replace(without, name=UNFILTERED_AT_RANDOM, leaky=True))
     for backbone, tcnn in zip(BACKBONES, TCNNS, strict=True):
-        recipe = _published(tcnn, settings)
+        recipe = published_recipe(tcnn, settings)
         for tap in TAPS[backbone][1:] if "taps" in wanted else ():
             members = (recipe.members[0].model_copy(update={"tap": tap}),)
             arms.append(Arm(tap_arm(backbone, tap), "taps", recipe.model_copy(update={"members": members})))
         if "pretraining" in wanted and settings.textures != NO_TEXTURES:
             arms.append(
-                Arm(untextured_arm(tcnn), "pretraining", _published(tcnn, replace(settings, textures=NO_TEXTURES)))
+                Arm(
+                    untextured_arm(tcnn), "pretraining", published_recipe(tcnn, replace(settings, textures=NO_TEXTURES))
+                )
             )
     if len({arm.name for arm in arms}) < len(arms):
         raise InputError("Two of the recipes have one name. Rename a file, or give each recipe once.")
     return arms
 
 
-def _published(name: str, settings: Settings, filtered_copies: bool | None = None) -> Recipe:
+def published_recipe(name: str, settings: Settings, filtered_copies: bool | None = None) -> Recipe:
     network = name.removesuffix("-tcnn")
     recipe = load_recipe(
         name,

@@ -19,8 +19,9 @@ from station.learning.published import COPIES
 from station.learning.recipe import Recipe
 from station.learning.survey import take_survey
 from station.study.baselines import try_baseline
-from station.study.plan import Arm, Settings, plan_arms
-from station.study.runs import Run, keep_run, read_run
+from station.study.costs import measure_cost
+from station.study.plan import FILTERED, Arm, Settings, plan_arms
+from station.study.runs import Cost, Run, keep, read
 from station.study.splits import Split, make_splits
 from station.training.examples import Memory, digest, fingerprint, slab_examples, with_copies
 from station.training.published import set_aside, train_member
@@ -42,7 +43,7 @@ class Study:
     def finished(self) -> dict[str, dict[int, Run]]:
         """By arm and split."""
         kept = {arm.name: {n: self._file(arm, n) for n in range(len(self.splits))} for arm in self.arms}
-        runs = {name: {n: read_run(file) for n, file in own.items() if file.exists()} for name, own in kept.items()}
+        runs = {name: {n: read(file, Run) for n, file in own.items() if file.exists()} for name, own in kept.items()}
         return {name: own for name, own in runs.items() if own}
 
     def missing(self) -> list[tuple[Arm, int]]:
@@ -60,6 +61,24 @@ class Study:
                 self._run_recipe(arm, arm.recipe, number)
             else:
                 self._run_network(arm, arm.recipe, number)
+
+    def costs(self) -> dict[str, Cost]:
+        """Of each network and recipe that has a finished run. They are measured once, and kept like the runs."""
+        missing = {(arm.name, number) for arm, number in self.missing()}
+        wanted = {
+            arm.name: arm.recipe
+            for arm in self.arms
+            if arm.recipe
+            and (arm.experiment in ("networks", "recipes") or arm.name == FILTERED)
+            and (arm.name, 0) not in missing
+        }
+        grades, costs = len(self.survey.grades), {}
+        for name in self.progress(list(wanted), "Timing the networks"):
+            path = self.out / "runs" / f"cost-{digest(wanted[name].members, grades)}.npz"
+            if not path.exists():
+                keep(path, measure_cost(wanted[name], grades, self.data.paths))
+            costs[name] = read(path, Cost)
+        return costs
 
     def _file(self, arm: Arm, number: int) -> Path:
         split = self._split(arm, number)
@@ -83,7 +102,7 @@ class Study:
         shares = try_baseline(
             arm.name, self._descriptors, self.survey.labels, split.kept, split.scored, self.settings.seed + number
         )
-        keep_run(self._file(arm, number), Run(split.scored, shares, shares[:, :0], process_time() - started))
+        keep(self._file(arm, number), Run(split.scored, shares, shares[:, :0], process_time() - started))
 
     def _run_recipe(self, arm: Arm, recipe: Recipe, number: int) -> None:
         started = process_time()
@@ -97,7 +116,7 @@ class Study:
             for slab in fold.scored.tolist()
         ]
         shares = np.array([list(decision.probabilities.values()) for decision in decisions], np.float32)
-        keep_run(self._file(arm, number), Run(fold.scored, shares, shares[:, :0], process_time() - started))
+        keep(self._file(arm, number), Run(fold.scored, shares, shares[:, :0], process_time() - started))
 
     def _run_network(self, arm: Arm, recipe: Recipe, number: int) -> None:
         assert recipe.published is not None
@@ -120,7 +139,7 @@ class Study:
             number,
         )
         shares, features = trained.answers(split.scored)
-        keep_run(self._file(arm, number), Run(split.scored % count, shares, features, process_time() - started))
+        keep(self._file(arm, number), Run(split.scored % count, shares, features, process_time() - started))
         trained.checkpoint.unlink()
 
 

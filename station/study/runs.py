@@ -3,6 +3,7 @@
 import zipfile
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,18 +24,28 @@ class Run:
     cpu_seconds: float
 
 
-def keep_run(path: Path, run: Run) -> None:
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    core_ms: float
+    """Processor time for one picture in ONNX Runtime, added up over its threads."""
+
+
+Kept = TypeVar("Kept", Run, Cost)
+
+
+def keep(path: Path, result: Run | Cost) -> None:
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, format=FORMAT, **asdict(run))
+        np.savez_compressed(file, allow_pickle=False, format=FORMAT, **asdict(result))
     partial.replace(path)
 
 
-def read_run(path: Path) -> Run:
+def read(path: Path, kind: type[Kept]) -> Kept:
     try:
         with np.load(path, allow_pickle=False) as stored:
             if stored["format"] != FORMAT:
                 raise InputError(f"{path} has format {stored['format']}. Upgrade the station, or give another --out.")
-            return Run(*(stored[part.name][()] for part in fields(Run)))
+            return kind(*(stored[part.name][()] for part in fields(kind)))
     except (EOFError, ValueError, KeyError, zipfile.BadZipFile):
         raise InputError(f"{path} is damaged. Delete it and start again: only that run is repeated.") from None

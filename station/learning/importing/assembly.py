@@ -24,6 +24,7 @@ from station.learning.importing.findings import Findings
 from station.learning.importing.report import render_import_report
 from station.learning.importing.source import Source
 from station.learning.progress import Progress
+from station.learning.report import worst_mistakes
 from station.learning.scores import Scores, score
 from station.learning.survey import Survey
 from station.learning.writing import _pick_references
@@ -65,7 +66,8 @@ def assemble(
         learned[f"members/{entry.name}/reference_probabilities"] = np.array(votes, np.float32)
     np.savez_compressed(folder / LEARNED, allow_pickle=False, **learned)
     scores = score(decisions, survey.grades, survey.labels, survey.groups)
-    (folder / REPORT).write_text(render_import_report(manifest, scores, members), encoding="utf-8")
+    mistakes = worst_mistakes(dict(enumerate(decisions)), survey, paths, lambda slab: read_picture(paths[slab]))
+    (folder / REPORT).write_text(render_import_report(manifest, scores, members, mistakes), encoding="utf-8")
     return scores
 
 
