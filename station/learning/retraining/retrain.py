@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from station.config import Crop
 from station.errors import InputError
@@ -45,7 +46,8 @@ def retrain(
         raise InputError(_nothing_new(product, len(waiting), len(read)))
 
     examples = kept + added
-    with new_bundle(out) as folder:
+    # BLAS's threads spin while they wait for each other, which at idle priority takes many times longer than one.
+    with new_bundle(out) as folder, threadpool_limits(1):
         lesson = _learn(earlier, examples, progress)
         for _ in progress([folder], "Writing the model"):
             write_bundle(folder, lesson)
