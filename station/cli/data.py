@@ -8,6 +8,7 @@ import typer
 
 from station.cli.line import ConfigFile
 from station.cli.output import Json, out, print_json
+from station.cli.retrain import take_spare_time_only
 from station.cli.scores import show_progress
 
 commands = typer.Typer(help="Work with graded pictures.", no_args_is_help=True)
@@ -25,6 +26,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Write the reviewed slabs as DATA for `station train`."""
+    take_spare_time_only()
     from station.config import Config, read_toml
     from station.control.models import pick_product
     from station.learning.export import export_reviews

@@ -30,8 +30,7 @@ def retrain(
     json: Json = False,
 ) -> None:
     """Refit the running model on its earlier slabs and the reviewed ones."""
-    # Before the imports, so that they and every thread that they start get only the line's spare time.
-    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    take_spare_time_only()
     from station.config import Config, read_toml
     from station.control import models
     from station.learning.retraining.offer import retrain_product
@@ -58,6 +57,11 @@ def retrain(
         out.print(f"It was not installed. {result.verdict.reason}", soft_wrap=True)
     if result and not result.ok:
         raise typer.Exit(1)
+
+
+def take_spare_time_only() -> None:
+    """Call it before the imports, so that every thread that they start gives way to the line too."""
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 def _print(outcome: "Outcome") -> None:

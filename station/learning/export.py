@@ -11,6 +11,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from station.config import Crop
 from station.errors import InputError
@@ -77,7 +78,8 @@ def export_reviews(
             raise InputError(f"None of the {len(graded)} graded slabs can be written. With the last one: {trouble}")
         if grouping == "auto":
             grouping = "lots" if _lots_suffice(list(files)) else "look-alikes"
-        groups = find_groups(np.stack(patterns), [(grouping == "lots" and review.lot) or "" for review in files])
+        with threadpool_limits(1):  # At idle priority, BLAS's threads would mostly wait for each other.
+            groups = find_groups(np.stack(patterns), [(grouping == "lots" and review.lot) or "" for review in files])
         _write_list(workshop / LIST, files, groups.tolist())
         workshop.replace(out)
     except OSError as error:

@@ -29,8 +29,6 @@ from tests.review.logs import drawn, new_lamp, review, write_config
 DEMO = load_bundle(SHIPPED / "demo")
 LANES = "lanes = { A = 1, B = 2, C = 3 }"
 TAUGHT = 24
-# The command, in a Python where importing torch fails.
-WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from station.cli.app import main; main()"
 
 
 def decisions(folder, slabs):
@@ -131,9 +129,10 @@ def test_one_strange_block_does_not_make_every_stone_familiar():
 
 def test_command_needs_no_torch_and_leaves_the_line_alone(taught, tmp_path):
     config = write_config(tmp_path, f'model = "{DEMO.folder}"\n{LANES}')
-    command = [sys.executable, "-c", WITHOUT_TORCH, "retrain", "--config", config, "--json"]
+    command = [sys.executable, "-X", "importtime", "-m", "station", "retrain", "--config", config, "--json"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0
+    assert "| torch" not in " ".join(result.stderr.split())
     said = json.loads(result.stdout)
     assert (said["added"], said["old_model"], said["install"]) == (TAUGHT, DEMO.hash, None)
     assert load_bundle(tmp_path / "state/retrained-1").hash == said["model"]
