@@ -70,7 +70,7 @@ def test_filters_combine_and_stay_in_the_form(console, logged, browse):
     find(page, "2 slabs")
     expect(listed(page)).to_have_text(["120", "110"])
     expect(page.locator("td.lot")).to_have_text([LOT, LOT])
-    page.get_by_label("Grade").select_option("A")
+    page.locator("[name=grade]").select_option("A")
     find(page, "0 slabs")
 
 
