@@ -71,6 +71,8 @@ function fetchPictures(parts) {
 
 async function follow(path) {
   let number = 0;
+  let leftAt = -Infinity;
+  addEventListener("beforeunload", () => (leftAt = performance.now()));
   let heardAt = performance.now();
   let answers = !body.classList.contains("lost");
   // By the clock, since a frozen console or a pulled cable gives no error.
@@ -81,10 +83,12 @@ async function follow(path) {
     while (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true }));
     try {
       const response = await fetch(`${path}?after=${number}`, { signal: AbortSignal.timeout(5000) });
-      if (response.status === 401) signIn();
+      // A page that is being left, as at signing out, must not be sent elsewhere.
+      const staying = performance.now() - leftAt > 10_000;
+      if (response.status === 401 && staying) signIn();
       if (!response.ok) throw new Error(response.statusText);
       const news = await response.json();
-      if (body.dataset.user && !news.user) location.reload();
+      if (body.dataset.user && !news.user && staying) location.reload();
       const parts = parse(news.html).body;
       await Promise.race([fetchPictures(parts), sleep(PICTURE_MS)]);
       for (const part of [...parts.children]) morph(document.getElementById(part.id), part);
