@@ -14,7 +14,7 @@ from station.console.jobs import Job, report
 from station.console.language import N_, _
 from station.console.pages.slab import READINGS
 from station.console.rendering import redirect, render
-from station.console.site import Here, Site, Tab
+from station.console.site import Here, Product, Site, Tab
 from station.control import models
 from station.errors import InputError
 from station.learning.retraining.backlog import backlog, can_retrain
@@ -56,20 +56,20 @@ class Choice(BaseModel):
 
 @router.get("/learning", include_in_schema=False)
 def learning_page(request: Request, site: Here, product: int | None = None) -> Response:
-    course = _course(site, next(iter(site.config.products)) if product is None else product)
+    course = _course(site, site.known_product(next(iter(site.config.products)) if product is None else product))
     agreed = agreement(site.state_dir, product=course.product, model=course.model)
     values = {"course": course, "agreed": agreed, "enough": ENOUGH_OF_A_GRADE, "readings": READINGS}
     return render(request, "learning/page.html", **values)
 
 
 @router.post("/learning/{product}/retrain", include_in_schema=False)
-def press_retrain(site: Here, user: Engineer, product: int) -> Response:
+def press_retrain(site: Here, user: Engineer, product: Product) -> Response:
     start_retraining(site, user, product)
     return redirect(f"/learning?product={product}")
 
 
 @router.post("/learning/{product}/offer", include_in_schema=False)
-def press_offer(site: Here, user: Engineer, product: int, choice: Annotated[Choice, Form()]) -> Response:
+def press_offer(site: Here, user: Engineer, product: Product, choice: Annotated[Choice, Form()]) -> Response:
     result = offer_retrained(site, user, product, choice)
     if not result.ok:
         raise InputError(_("The new model was refused, and the line is unchanged. %(why)s", why=result.verdict.reason))
@@ -78,23 +78,22 @@ def press_offer(site: Here, user: Engineer, product: int, choice: Annotated[Choi
     return redirect(f"/learning?product={product}", _("The new model grades from the next slab on."))
 
 
-@router.get("/api/v1/products/{product}/retraining")
-def retraining(site: Here, product: int) -> dict[str, Any]:
+@router.get("/api/v1/retraining/{product}")
+def retraining(site: Here, product: Product) -> dict[str, Any]:
     """What has been reviewed, how far retraining is, and its result."""
     return asdict(_course(site, product))
 
 
-@router.post("/api/v1/products/{product}/retraining", status_code=202)
-def start_retraining(site: Here, user: Engineer, product: int) -> dict[str, bool]:
+@router.post("/api/v1/retraining/{product}", status_code=202)
+def start_retraining(site: Here, user: Engineer, product: Product) -> dict[str, bool]:
     """Start retraining, unless it is running. The line stays as it is."""
-    models.pick_product(site.config, product)
     site.record(user, N_("Started retraining product %(product)s"), product=product)
     job = site.jobs.start(f"retrain {product}", _retrain, site.config, product, _folder(site, product))
     return {"running": job.running}
 
 
-@router.post("/api/v1/products/{product}/retraining/offer")
-def offer_retrained(site: Here, user: Engineer, product: int, choice: Choice) -> models.Result:
+@router.post("/api/v1/retraining/{product}/offer")
+def offer_retrained(site: Here, user: Engineer, product: Product, choice: Choice) -> models.Result:
     """Install the result or put it in shadow, with the checks of any model change."""
     outcome = _course(site, product).outcome
     if outcome is None or outcome.model != choice.model:

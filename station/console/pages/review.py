@@ -62,9 +62,7 @@ class Undoing(_Body):
 
 
 def _product(site: Site, product: int | None) -> int:
-    if product is not None and product not in site.config.products:
-        raise InputError(_("Product %(number)s is not in the configuration.", number=product))
-    return next(iter(site.config.products)) if product is None else product
+    return site.known_product(next(iter(site.config.products)) if product is None else product)
 
 
 async def _claims(request: Request) -> Claims:

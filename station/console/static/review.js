@@ -37,7 +37,7 @@ function changed() {
 }
 
 async function topUp() {
-  const limit = Math.max(0, (grid ? 3 * columns() : 3) - cards.children.length);
+  const limit = Math.max(0, (grid ? columns() ** 2 : 3) - cards.children.length);
   const query = new URLSearchParams({ product: page.product, screen, limit });
   if (page.why) query.set("why", page.why);
   for (const card of all()) query.append("shown", card.dataset.id);
