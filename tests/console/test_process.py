@@ -69,11 +69,13 @@ def test_console_ends_with_a_line_that_is_killed(line):
 
 
 def test_taken_port_is_told_and_the_line_sorts_on():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        with ready_line(settings={"console": {"port": taken.getsockname()[1]}}) as plant:
-            assert plant.wait(lambda: plant.heard("console stopped"), PATIENCE_S)
-            assert "Check `host` and `port`" in plant.heard("console stopped")[0]["cause"]
-            assert feed(plant, 1)[0].record
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        ready_line(settings={"console": {"port": taken.getsockname()[1]}}) as plant,
+    ):
+        assert plant.wait(lambda: plant.heard("console stopped"), PATIENCE_S)
+        assert "Check `host` and `port`" in plant.heard("console stopped")[0]["cause"]
+        assert feed(plant, 1)[0].record
 
 
 def test_frozen_console_is_replaced(tmp_path, monkeypatch):
