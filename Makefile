@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
+INSTALL = $(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs lock
 
 # The whole line on this PC, with drawn slabs. ARGS="--slabs 50" passes options on.
 demo: .venv/line.installed
@@ -16,13 +17,22 @@ lint: .venv/all.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/line.installed: pyproject.toml
+docs: .venv/line.installed
+	$(BIN)/python -m station.commissioning.manual docs/*.md
+	rm -f deploy/station.example.toml
+	$(BIN)/station init --config deploy/station.example.toml --plc 192.168.0.10
+
+lock: .venv/all.installed
+	{ echo "# The versions that the tests pass with. Written by \`make lock\`."; \
+	  $(BIN)/pip freeze --exclude-editable; } > deploy/constraints.txt
+
+.venv/line.installed: pyproject.toml deploy/constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/all.installed: .venv/line.installed
-	$(BIN)/pip install --quiet --editable '.[train,dev]'
+	$(INSTALL) '.[train,dev]'
 	touch $@
 
 # The tests check the station against other people's programs.

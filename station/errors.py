@@ -12,7 +12,10 @@ def explain(error: ValidationError) -> str:
     plain = {"extra_forbidden": "unknown key; check its spelling", "missing": "missing; add it"}
     lines = []
     for fault in error.errors():
-        key = ".".join(str(part) for part in fault["loc"])
+        parts = list(fault["loc"])
+        if parts[:1] == ["camera"]:
+            del parts[1:2]  # pydantic puts the camera's kind there, which is no key of the file.
+        key = ".".join(map(str, parts))
         words = plain.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         lines.append(f"  {key}: {words}" if key else f"  {words}")
     return "\n".join(lines)

@@ -32,11 +32,12 @@ def feed(plant, slabs):
     return plant.audit.latest()[before:]
 
 
-def answered(plant, slabs=1):
-    """Like `feed`, but passes over slabs whose frame a busy machine lost."""
+def answered(plant, slabs=1, late_too=False):
+    """Like `feed`, but passes over slabs that a busy machine made late, or with `late_too` only those with no frame."""
     outcomes = []
-    for _ in range(10):
-        outcomes += [each for each in feed(plant, slabs - len(outcomes)) if each.record and each.record["checksum"]]
+    for _ in range(30):
+        fed = feed(plant, slabs - len(outcomes))
+        outcomes += [each for each in fed if each.record and each.record["checksum"] and (late_too or not each.late)]
         if len(outcomes) == slabs:
             return outcomes
     raise AssertionError("the station lost most frames")

@@ -39,6 +39,7 @@ class Docket:
             "queue": (slab.frame_at, self.grading_at),
             "confirm": (slab.frame_at, slab.confirmed_at),
             "send": (slab.answered_at, slab.sent_at),
+            "write": (slab.sent_at, slab.written_at),
         }
         timings = {stage: ms for stage, span in spans.items() if (ms := _ms(*span)) is not None}
         timings |= decision.timings | {f"member {vote.member}": vote.ms for vote in decision.votes}

@@ -79,11 +79,14 @@ class Exchange(Loop):
             else:
                 block = handshake.write(now, self._alarms.code)
             next_moment = handshake.results.next_moment(now)
+            answered = handshake.results.owed[0] if block and block.result_slab else None
         if block:
             try:
                 self._link.write(words := encode(block))
                 self.words = (self.words[0], words)
                 self._write_error = None
+                if answered and answered.written_at is None:
+                    answered.written_at = time.monotonic()
             except LinkError as error:
                 self._write_error = error
                 self._warn(error)

@@ -31,6 +31,7 @@ class Slab:
     confirmed_at: float | None = None
     answered_at: float | None = None
     sent_at: float | None = None
+    written_at: float | None = None  # When the request that first carried the result had its reply.
     started_at: float | None = None  # When the budget began to run.
     deadline: float = math.inf
     armed_clock: int | None = None  # The camera's clock at the arm.

@@ -27,7 +27,7 @@ def test_unsure_slab_goes_to_the_manual_lane(tmp_path):
 def test_slow_member_is_cancelled_and_the_plc_hears_over_budget(tmp_path):
     model = write_bundle(tmp_path / "model", [SURE_OF_FIRST, SURE_OF_FIRST, SLOW])
     with ready_line(model=model, budget_ms=150, rate=120) as plant:
-        outcomes = answered(plant, 3)
+        outcomes = answered(plant, 3, late_too=True)
         assert 303 in [alarm["code"] for alarm in plant.heard("alarm")]
         assert plant.station.starts == 1
     for outcome in outcomes:
@@ -37,6 +37,6 @@ def test_slow_member_is_cancelled_and_the_plc_hears_over_budget(tmp_path):
 def test_stated_number_of_members_may_decide_and_is_marked(tmp_path):
     model = write_bundle(tmp_path / "model", [SURE_OF_FIRST, SURE_OF_FIRST, SLOW])
     with ready_line(model=model, budget_ms=200, rate=120, settings=product(model, min_members=2)) as plant:
-        results = [outcome.passage.tracked.result for outcome in answered(plant, 6)]
+        results = [outcome.passage.tracked.result for outcome in answered(plant, 6, late_too=True)]
     assert (Status.GRADED_BY_PART, 1) in [(result.status, result.grade) for result in results]
     assert {result.status for result in results} <= {Status.GRADED_BY_PART, Status.OVER_BUDGET}

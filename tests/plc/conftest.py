@@ -10,7 +10,7 @@ from tests.plc.wires import Cable, complaint, settings
 @pytest.fixture
 def cable(tmp_path):
     if not shutil.which("socat"):
-        pytest.skip("needs socat")
+        pytest.fail("needs socat, which `make test` installs")
     cable = Cable(tmp_path)
     yield cable
     cable.pull()

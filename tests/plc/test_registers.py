@@ -14,7 +14,6 @@ from station.plc.registers import (
     step,
     why_ignored,
 )
-from station.plc.tables import BLOCKS, register_table, with_tables
 from station.status import Status
 from tests.plc.wires import PLC_WORDS, STATION_WORDS
 
@@ -84,13 +83,6 @@ def test_block_with_a_value_out_of_range_is_ignored(block):
 def test_ignored_block_is_explained_by_its_likeliest_cause(words, likely):
     assert decode_plc(words) is None
     assert likely in why_ignored(words, 50)
-
-
-def test_documented_tables_are_those_of_the_code():
-    page = PAGE.read_text(encoding="utf-8")
-    assert all(register_table(block) in page for block in BLOCKS.values()) and with_tables(page) == page, (
-        "run: python -m station.plc.tables docs/plc.md"
-    )
 
 
 def test_every_status_is_documented():

@@ -23,7 +23,7 @@ STATION_REPLY = struct.pack(">BB14H", 3, 28, *STATION_WORDS)
 def served(request, link):
     """A serving station, and where mbpoll finds it."""
     if not shutil.which("mbpoll"):
-        pytest.skip("needs mbpoll")
+        pytest.fail("needs mbpoll, which `make test` installs")
     if request.param == "tcp":
         station = link(role="server", port=(target := free_port()))
     else:
