@@ -90,16 +90,18 @@ class Store:
                 shutil.rmtree(self.folder(model))
                 excess -= size
 
-    def write(self, name: str, text: str) -> None:
-        """Replace one of the small files beside the bundles, so that a power cut leaves the old one or the new."""
+    def write(self, name: str, text: str, durable: bool = True) -> None:
+        """Replace one of the small files beside the bundles, whole. A durable one outlasts a power cut."""
         partial = self.root / f"{name}.partial"
         partial.unlink(missing_ok=True)
         with partial.open("x", encoding="utf-8") as file:
             file.write(text)
         self.hand_over(partial)
-        flush(partial)
+        if durable:
+            flush(partial)
         partial.replace(self.root / name)
-        flush(self.root)
+        if durable:
+            flush(self.root)
 
 
 def flush(path: Path) -> None:

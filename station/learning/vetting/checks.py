@@ -1,6 +1,5 @@
 """The checks in their order. A model that cannot run at all fails one of the first, and is spared the rest."""
 
-import errno
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from station.grading.grader import Grader
 from station.grading.manifest import Manifest
 from station.grading.member import Member
 from station.imaging.prepare import CAMERA_SIZE
-from station.learning.vetting.intake import copy_bundle, unzip
+from station.learning.vetting.intake import DISK_FAULTS, copy_bundle, unzip
 from station.learning.vetting.quality import Quality
 from station.learning.vetting.trial import FEWEST_TIMINGS, SHARE_OF_BUDGET, TooSlowError, Trial
 
@@ -28,9 +27,12 @@ def vet(job: Job) -> Verdict:
     except InputError as error:
         vetting.find(False, str(error))
     except OSError as error:
-        if vetting.check != "files":
-            raise
-        vetting.verdict.disk_error = error.errno or errno.EIO
+        if error.errno in DISK_FAULTS:
+            vetting.verdict.disk_error = error.errno
+        else:
+            vetting.find(False, f"Cannot read {error.filename or job.source}: {error.strerror}. Check its permissions.")
+    except Exception as error:  # Nobody sees this process's traceback.
+        vetting.find(False, f"{job.source} cannot be checked: {error!r}. Copy or make the whole bundle again.")
     return vetting.verdict
 
 

@@ -20,12 +20,12 @@ MOST_DEPTH = 8
 # Weights and JPEGs hardly shrink, so a large zip that expands this much holds something else.
 MOST_EXPANSION = 100
 _SMALL_BYTES = 50_000_000
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG)
 _ZIP_AGAIN = "Zip the bundle's folder again."
 
 
 def copy_bundle(bundle: Bundle, target: Path, most_bytes: int) -> Bundle:
-    """Copy the files that belong to it, and no others. OSError means that the target's disk is at fault."""
+    """Copy the files that belong to it, and no others."""
     folder = bundle.folder
     extras = {
         path.relative_to(folder): path.stat().st_size
@@ -39,7 +39,7 @@ def copy_bundle(bundle: Bundle, target: Path, most_bytes: int) -> Bundle:
         try:
             shutil.copyfile(folder / file, target / file)
         except OSError as error:
-            if error.errno in _DISK_FAULTS:
+            if error.errno in DISK_FAULTS:
                 raise
             raise InputError(f"Cannot copy {folder / file}: {error.strerror}. Copy the whole bundle again.") from None
     if (copy := load_bundle(target)).hash != bundle.hash:
@@ -74,7 +74,7 @@ def unzip(source: Path, target: Path, most_bytes: int) -> Path:
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError):
         raise InputError(f"{source} is truncated or damaged. Copy it again, to the end.") from None
     except OSError as error:
-        if error.errno in _DISK_FAULTS:
+        if error.errno in DISK_FAULTS:
             raise
         raise InputError(f"Cannot unpack {source}: {error.strerror}. Check its permissions, or zip it again.") from None
 
