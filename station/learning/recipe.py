@@ -1,9 +1,10 @@
 """A recipe says which members to make. It is a TOML file; the shipped ones are in `models/recipes`."""
 
+import re
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from station import SHIPPED
 from station.config import Table, read_toml
@@ -18,8 +19,14 @@ MAX_EPOCHS = 1000
 MAX_SEED = 2**31 - 1
 
 
+def _file_stem(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        raise ValueError("it names a file, so use up to 60 of a-z, 0-9, - and _, beginning with a letter or digit")
+    return name
+
+
 class MemberRecipe(Table):
-    name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")
+    name: Annotated[str, AfterValidator(_file_stem)]
     network: str = Field(pattern=r"^[\w.-]+$")
     """A timm name or `scratch`; in a published recipe, one of the published networks."""
     taps: tuple[int, ...] = ()

@@ -37,7 +37,7 @@ def test_wrong_option_says_what_is_allowed(arguments, message):
         ("epoch = 3\n" + MEMBER, "epoch: unknown key"),
         (MEMBER * 2, "same name"),
         (MEMBER.replace("1, 2", "2, 1"), "rising order"),
-        (MEMBER.replace('"one"', '"../one"'), r"members\.0\.name"),
+        (MEMBER.replace('"one"', '"../one"'), r"members\.0\.name: it names a file"),
         (MEMBER + 'steps = ["sharpen"]', "level-light"),
     ],
 )
