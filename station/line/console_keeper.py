@@ -65,16 +65,18 @@ class ConsoleKeeper(Loop):
                 process.kill()
 
     def _listen(self, process: subprocess.Popen[bytes], output: int) -> str | None:
-        silent, ready = 0, False
+        silent, ready, refusal = 0, False, ""
         while not self._stopping.is_set():
             code = process.poll()
             said = os.read(output, 65536) if select.select([output], [], [], LOOK_S)[0] else b""
             silent = 0 if BEAT in said else silent + 1
             words = said.replace(BEAT, b"").decode(errors="replace").strip()
-            if code is not None:
-                return words or (f"signal {-code}" if code < 0 else f"status {code}")
-            if words:
+            if words and ready:
                 self._log.error("console error", said=words)
+            elif words:
+                refusal = f"{refusal} {words}"[-2000:].strip()
+            if code is not None:
+                return refusal if refusal and not ready else f"signal {-code}" if code < 0 else f"status {code}"
             if BEAT in said and not ready:
                 ready = True
                 self._log.info("console ready", url=self._config.console.url, pid=process.pid)

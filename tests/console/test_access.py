@@ -76,7 +76,7 @@ def test_operator_may_not_touch_models_or_read_the_record(console):
 def test_off_loopback_viewing_needs_a_sign_in(serve, settings):
     console = serve(console=settings)
     stranger = console.client()
-    for method, path in routes(console):
+    for method, path in (*routes(console), ("GET", "/history"), ("GET", "/any/later/page")):
         assert stranger.request(method, path).status_code == 401, path
     assert stranger.get("/models?product=1", headers=HTML).headers["location"].startswith("/sign-in?next=%2Fmodels")
     assert "data-feed" not in stranger.get("/sign-in").text
