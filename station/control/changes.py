@@ -24,7 +24,6 @@ from station.control.choices import (
     changing,
     choosing,
     read_choices,
-    record,
     unusable,
 )
 from station.control.verdict import Finding, Job, Verdict
@@ -144,8 +143,8 @@ def change(config: Config, offer: Offer) -> Result:
                 except InputError as error:
                     verdict.findings.append(Finding(check="outputs", ok=False, words=str(error)))
                     result.outcome = "refused"
-        with choosing(store, offer.product) as choice:
-            _note(store, offer, result, choice, config.products[offer.product])
+        with choosing(store, offer.product) as (choice, history):
+            _note(offer, result, choice, history, config.products[offer.product])
         follow(config, refusal=None if result.ok or offer.fingerprint else verdict.reason)
         with suppress(OSError):  # The change is made, and the next one tries again.
             needed = set().union(*(choice.needs() for choice in read_choices(store).values()))
@@ -184,7 +183,7 @@ def _mere_doubt(offer: Offer, verdict: Verdict) -> bool:
     return offer.how == "shadow" and not verdict.waiting
 
 
-def _note(store: Store, offer: Offer, result: Result, choice: Choice, product: Product) -> None:
+def _note(offer: Offer, result: Result, choice: Choice, history: list[Change], product: Product) -> None:
     verdict = result.verdict
     trouble = None if result.ok else Trouble(waiting=result.outcome == "waiting", reason=verdict.reason)
     repeated = offer.fingerprint and trouble and trouble == choice.trouble
@@ -199,7 +198,7 @@ def _note(store: Store, offer: Offer, result: Result, choice: Choice, product: P
             reason=verdict.reason if trouble else "",
             overridden=tuple(fault.words for fault in verdict.faults if result.outcome == "live"),
         )
-        record(store, entry)
+        history.append(entry)
     if offer.fingerprint:
         choice.examined, choice.trouble = offer.fingerprint, trouble
     if result.outcome == "shadowing":

@@ -98,15 +98,18 @@ def read_choices(store: Store) -> dict[int, Choice]:
 
 
 @contextmanager
-def choosing(store: Store, product: int) -> Iterator[Choice]:
-    """A product's choice, which is saved if the block changes it and ends well."""
+def choosing(store: Store, product: int) -> Iterator[tuple[Choice, list[Change]]]:
+    """A product's choice, and a list for new lines of history. If the block ends well, both are saved or neither."""
     with _locked(store.root):
         choices = read_choices(store)
         choice = choices.setdefault(product, Choice())
         before = choice.model_copy(deep=True)
-        yield choice
-        if choice != before:
-            store.write(CHOICES, _Choices(products=choices).model_dump_json(indent=1))
+        changes: list[Change] = []
+        yield choice, changes
+        if changes or choice != before:
+            with store.replacing(CHOICES, _Choices(products=choices).model_dump_json(indent=1)):
+                for change in changes:
+                    record(store, change)
             for model in choice.needs():
                 store.mark_used(model)
 

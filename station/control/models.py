@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from station.config import Config
 from station.control.changes import Offer, Result, change, follow, vet, warm, writing
 from station.control.channel import NotRunningError, ask
-from station.control.choices import Change, Choice, Shadow, Trouble, choosing, read_choices, read_history, record
+from station.control.choices import Change, Choice, Shadow, Trouble, choosing, read_choices, read_history
 from station.control.shadow_report import ShadowReport, read_report
 from station.control.verdict import Verdict
 from station.errors import InputError
@@ -121,8 +121,8 @@ def shadow_report(config: Config, product: int | None) -> ShadowReport | None:
 def stop_shadow(config: Config, product: int | None, by: str) -> ShadowReport | None:
     number = pick_product(config, product)
     candidate = _candidate(config, number)
-    with writing(config) as store, choosing(store, number) as choice:
-        record(store, Change(product=number, how="shadow", by=by, outcome="stopped", model=candidate.model))
+    with writing(config) as store, choosing(store, number) as (choice, changes):
+        changes.append(Change(product=number, how="shadow", by=by, outcome="stopped", model=candidate.model))
         choice.shadow = None
     follow(config)
     return read_report(store, number, candidate)
@@ -144,10 +144,10 @@ def roll_back(config: Config, product: int | None, by: str) -> Result:
         if model := before.earlier[-1]:
             check_fit(store.open(model), number, config.products[number])
         warm(config, number, model)
-        with choosing(store, number) as choice:
+        with choosing(store, number) as (choice, changes):
             if (choice.model, choice.earlier) != (before.model, before.earlier):
                 raise InputError("The model was changed a moment ago. Look at `station model list`, and try again.")
-            record(store, Change(product=number, how="rollback", by=by, outcome="live", model=model))
+            changes.append(Change(product=number, how="rollback", by=by, outcome="live", model=model))
             choice.model, choice.trouble = choice.earlier.pop(), None
             if choice.shadow and choice.shadow.model == model:
                 choice.shadow = None

@@ -109,7 +109,8 @@ def read_report(store: Store, product: int, shadow: Shadow | None) -> ShadowRepo
 
 def write_report(store: Store, report: ShadowReport) -> None:
     # It is written after every slab, and waiting for the disk so often would hold up the decision log.
-    store.write(_name(report.product), report.model_dump_json(), durable=False)
+    with store.replacing(_name(report.product), report.model_dump_json(), durable=False):
+        pass
 
 
 def _name(product: int) -> str:

@@ -90,8 +90,9 @@ class Store:
                 shutil.rmtree(self.folder(model))
                 excess -= size
 
-    def write(self, name: str, text: str, durable: bool = True) -> None:
-        """Replace one of the small files beside the bundles, whole. A durable one outlasts a power cut."""
+    @contextmanager
+    def replacing(self, name: str, text: str, durable: bool = True) -> Iterator[None]:
+        """Replace a small file beside the bundles, if the block ends well. Durable: it outlasts a power cut."""
         partial = self.root / f"{name}.partial"
         partial.unlink(missing_ok=True)
         with partial.open("x", encoding="utf-8") as file:
@@ -99,6 +100,7 @@ class Store:
         self.hand_over(partial)
         if durable:
             flush(partial)
+        yield
         partial.replace(self.root / name)
         if durable:
             flush(self.root)

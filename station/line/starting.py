@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from station.config import Config
-from station.control.choices import Change, Choice, changing, choosing, record
+from station.control.choices import Change, Choice, changing, choosing
 from station.errors import InputError
 from station.grading.bundle import Bundle, load_bundle
 from station.grading.fit import check_fit, mixed_runs
@@ -74,14 +74,16 @@ def put_on_record(config: Config, number: int, start: Start) -> None:
     """Keep a copy of the model, so that it is there when the configured files have been overwritten."""
     store, model = Store(config.line.state_dir), start.bundle.hash if start.bundle else None
     with changing(store), store.doorstep() as arrival:
-        if start.bundle and start.fingerprint is not None:
-            store.admit(copy_bundle(start.bundle, arrival, config.models.bundle_bytes).folder, start.bundle.hash)
-        with choosing(store, number) as choice:
+        if start.bundle:
+            try:
+                store.open(start.bundle.hash)
+            except InputError:
+                store.admit(copy_bundle(start.bundle, arrival, config.models.bundle_bytes).folder, start.bundle.hash)
+        with choosing(store, number) as (choice, history):
             if choice.model != start.instead_of:
                 return
             source = str(start.bundle.folder) if start.bundle else None
-            record(
-                store,
+            history.append(
                 Change(
                     product=number,
                     how="start",

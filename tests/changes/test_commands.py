@@ -10,7 +10,7 @@ import pytest
 from onnx import helper
 
 from station.control import models
-from station.control.choices import Change, record
+from station.control.choices import Change, choosing, record
 from station.errors import InputError
 from station.grading.store import Store
 from tests.bundles import _model, fixed_member, write_bundle
@@ -108,6 +108,17 @@ def test_half_a_line_of_history_costs_no_other_line(tmp_path):
     (store.root / "history.jsonl").write_text('{"format":1,"ti')
     record(store, Change(product=1, how="rollback", by="me", outcome="live", model=None))
     assert [change.how for change in models.history(config)] == ["rollback"]
+
+
+def test_change_that_cannot_go_on_record_is_not_made(tmp_path):
+    config = configure(tmp_path, None)
+    (store := Store(config.line.state_dir)).create()
+    with choosing(store, 1) as (choice, _):
+        choice.advance("0" * 64, config.products[1])
+    (store.root / "history.jsonl").mkdir()
+    with pytest.raises(InputError, match="Cannot use"):
+        models.roll_back(config, 1, "me")
+    assert models.standing(config).model == "0" * 64
 
 
 def test_store_of_format_1_opens(tmp_path):

@@ -13,6 +13,7 @@ from station.alarms import Alarm
 from station.config import Config, read_toml
 from station.control import models
 from station.control.channel import ask
+from station.control.choices import read_choices
 from station.grading.store import Store
 from station.records.decisions import read_rows
 from station.status import Status
@@ -42,7 +43,7 @@ class Line:
         assert self.plant.wait(condition, PATIENCE_S), self.alarms
 
     def settle(self):
-        self.until(lambda: models.history(self.config))
+        self.until(lambda: read_choices(Store(self.plant.state_dir)))
 
     def checked(self, copy):
         self.plant.events.clear()

@@ -48,14 +48,14 @@ def test_damaged_copy_is_mended_from_the_configured_files(config):
 
 
 def test_lost_model_gives_way_to_the_one_before_it_with_an_alarm(config):
-    with choosing(Store(config.line.state_dir), 1) as choice:
+    with choosing(Store(config.line.state_dir), 1) as (choice, _):
         choice.advance("0" * 64, config.products[1])
     assert start(config) == (hash_of(DEMO), True)
 
 
 def test_refused_files_do_not_run_even_when_the_good_model_is_lost(tmp_path, config):
     shutil.rmtree(stored(config))
-    with choosing(Store(config.line.state_dir), 1) as choice:
+    with choosing(Store(config.line.state_dir), 1) as (choice, _):
         choice.examined = look_at(shuffle(tmp_path / "configured")).fingerprint
         choice.trouble = Trouble(waiting=False, reason="clearly worse")
     with pytest.raises(InputError, match="clearly worse"):
