@@ -91,6 +91,8 @@ def pages(url: str, console: psutil.Process, state_dir: Path, rows: int) -> floa
         "history, a lot's name in part": ["/history?lot=order", "/history?lot=nowhere"],
         "API, 1000 slabs": [f"/api/v1/slabs?limit=1000&{query}" for query in manual],
         "a slab's page": [f"/slabs/{row}" for row in range(1, rows, rows // 20)],
+        "the review queue": [f"/review/cards/grid?limit=16{only}" for only in ("", "&why=sample", "&why=disagreeing")],
+        "review and learning pages": ["/review", "/learning"],
         "shift reports": [f"/reports/shift?day={day}&shift={shift}" for day in days[:20] for shift in "123"],
         "day reports": [f"/reports/day?day={day}" for day in days],
         "the list of lots": ["/reports/lot", "/reports/lot?lot=block"],

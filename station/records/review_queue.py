@@ -66,7 +66,7 @@ def _open(db: sqlite3.Connection, state_dir: Path, product: int, why: Why, witho
     while page := list(islice(candidates, _PAGE)):
         columns = ("id", "time", "slab", "status", "picture", "members" if why == "disagreeing" else "lane")
         slabs = [slab for slab in fetch_columns(db, page, columns) if slab[4] and slab[0] not in without]
-        reviewed = reviewed_times(state_dir, [slab[1] for slab in slabs])
+        reviewed = reviewed_times(state_dir, [slab[1] for slab in slabs]) if slabs else ()
         for row_id, time, number, status, picture, members in slabs:
             if time in reviewed or drawn_by_chance(number, status) != (why == "sample"):
                 continue

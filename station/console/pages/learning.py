@@ -58,7 +58,7 @@ class Choice(BaseModel):
 def learning_page(request: Request, site: Here, product: int | None = None) -> Response:
     course = _course(site, site.known_product(next(iter(site.config.products)) if product is None else product))
     agreed = agreement(site.state_dir, product=course.product, model=course.model)
-    values = {"course": course, "agreed": agreed, "enough": ENOUGH_OF_A_GRADE, "readings": READINGS}
+    values: dict[str, Any] = {"course": course, "agreed": agreed, "enough": ENOUGH_OF_A_GRADE, "readings": READINGS}
     return render(request, "learning/page.html", **values)
 
 

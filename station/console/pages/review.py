@@ -95,7 +95,7 @@ def review_page(
     why: Why | Literal[""] = "",
     view: Literal["one", "grid"] = "one",
 ) -> Response:
-    values = {"product": _product(site, product), "why": why, "view": view, "row": None}
+    values: dict[str, Any] = {"product": _product(site, product), "why": why, "view": view, "row": None}
     return render(request, "review/page.html", whys=WHY_WORDS, **values)
 
 
