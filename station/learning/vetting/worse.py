@@ -24,10 +24,15 @@ def why_worse(given: Grades, before: Grades | None, truth: Grades, grades: int, 
     """
     right = given == truth
     was_right = np.ones_like(right) if before is None else before == truth
-    if (by_chance := _luck(was_right, right)) > SUSPECT:
+    if right.sum() >= was_right.sum():
         return None
-    if _luck(_best_renaming(given, truth, grades) == truth, right) < 0.05:
+    by_chance = _luck(was_right, right)
+    # Where grades are hard to tell apart, two models agree better with each other than either does with people.
+    by_model = before is not None and _renaming_luck(given, before, grades) < 0.02
+    if by_model or (by_chance < SUSPECT and _renaming_luck(given, truth, grades) < 0.05):
         return "its classes seem to be in the wrong order"
+    if by_chance > SUSPECT:
+        return None
     if not beats_guessing(given, truth, 1 / grades) and (before is None or beats_guessing(before, truth, 1 / grades)):
         return "that is no better than guessing"
     if before is not None and by_chance < CLEAR and was_right.mean() - right.mean() >= margin:
@@ -53,10 +58,13 @@ def _at_least(hits: int, tries: int, chance: float) -> float:
     return sum(comb(tries, k) * chance**k * (1 - chance) ** (tries - k) for k in range(hits, tries + 1))
 
 
-def _best_renaming(given: Grades, truth: Grades, grades: int) -> Grades:
-    # Imported late: it takes longer than the rest of a good model's check has to spare.
+def _renaming_luck(given: Grades, wanted: Grades, grades: int) -> float:
+    """Small where the grades would match clearly better with the classes in another order."""
+    confusion = np.zeros((grades, grades))
+    np.add.at(confusion, (given, wanted), 1)
+    if (confusion.diagonal() == confusion.max(axis=1)).all():
+        return 1
+    # Imported late: that takes as long as all the rest of a small model's check.
     from scipy.optimize import linear_sum_assignment
 
-    confusion = np.zeros((grades, grades))
-    np.add.at(confusion, (given, truth), 1)
-    return np.asarray(linear_sum_assignment(confusion, maximize=True)[1][given], np.intp)
+    return _luck(linear_sum_assignment(confusion, maximize=True)[1][given] == wanted, given == wanted)
