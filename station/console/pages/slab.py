@@ -28,6 +28,7 @@ STAGES = {
     "members": N_("Running the networks"),
     "confirm": N_("The PLC confirms (meanwhile)"),
     "send": N_("Recording and sending"),
+    "write": N_("Writing to the PLC"),
 }
 READINGS = {
     "brightness": N_("Brightness"),
