@@ -148,8 +148,9 @@ def read_history(store: Store) -> list[Change]:
 
 
 def unusable(store: Store, error: OSError) -> InputError:
-    denied = isinstance(error, PermissionError)
-    action = "Run this as the station's user, or with sudo." if denied else "Free space on that disk, or repair it."
+    action = "Free space on that disk, or repair it."
+    if isinstance(error, PermissionError):
+        action = "The folder must belong to the station's user, and commands need that user or sudo."
     return InputError(f"Cannot use {store.root}: {error.strerror}. {action}")
 
 
