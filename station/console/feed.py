@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,6 +37,7 @@ class Feed:
         self._shifts = config.shifts
         self._changed = asyncio.Event()
         self._watched_at = 0.0
+        self._counts: deque[int] = deque(maxlen=3)
 
     async def after(self, number: int, wait_s: float) -> News:
         """The news, as soon as it is other than that of this number, or after the wait."""
@@ -75,7 +77,9 @@ class Feed:
             status = ask(self._state_dir, "status", PATIENCE_S)
             for alarm in status["alarms"]:
                 alarm["for_s"] = int(alarm["for_s"])  # Or every poll would be news.
-            if before.status and before.status["slabs"] == status["slabs"]:
+            # The line counts a slab a moment before it lists it, so ask at each new count and once more.
+            self._counts.append(status["slabs"])
+            if before.status and self._counts.count(status["slabs"]) == self._counts.maxlen:
                 return status, before.latest
             return status, [Row(**row) for row in ask(self._state_dir, "latest", PATIENCE_S)]
         except InputError:

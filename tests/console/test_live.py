@@ -46,8 +46,11 @@ def test_operator_holds_every_slab_and_releases_them(line, browse):
     expect(page.locator("#grade")).to_have_text("Manual")
     assert line.plant.audit.latest()[-1].passage.lane == 0
 
-    page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Release").click()
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Release").click()
+    assert ask(line.state_dir, "status")["held_by"] == "operator"
+    page.get_by_role("button", name="Yes").click()
     expect(page.get_by_role("button", name="Send all to manual")).to_be_visible()
     assert ask(line.state_dir, "status")["held_by"] is None
     recorded = [(change.user, change.what) for change in read_changes(line.state_dir, 2)]
@@ -61,6 +64,8 @@ def test_lot_in_any_script_stays_text_and_goes_with_the_next_slab(line, browse):
     page.locator("[name=lot]").fill(MARKUP)
     page.get_by_role("button", name="Set the lot").click()
     expect(page.locator("#lot strong")).to_have_text(MARKUP)
+    page.locator("#lot").click()
+    expect(page.locator("[name=lot]")).to_have_value(MARKUP)
     line.feed(1)
     assert ask(line.state_dir, "latest")[-1]["lot"] == MARKUP
     page.goto("/changes")
@@ -134,6 +139,17 @@ def test_console_without_a_line_never_looks_healthy(console, browse):
     assert [(each.name, each.value) for each in samples(console)] == [("station_up", 0)]
     assert console.client("operator").put("/api/v1/hold", json={"on": True}).status_code == 503
     assert not read_changes(console.state_dir)
+
+
+def test_panel_stays_on_its_page_while_the_console_is_unreachable(console, browse):
+    page = browse(console, "operator")
+    page.goto("/")
+    page.route("**/live/news*", lambda route: route.abort())
+    for _ in range(2):
+        page.wait_for_event("requestfailed")
+    page.get_by_role("link", name="Models").click()
+    expect(page.locator("#notice")).to_contain_text("The console does not answer")
+    assert page.url == f"{console.url}/"
 
 
 def test_pace_follows_the_belt_and_falls_to_nothing_when_it_stops():

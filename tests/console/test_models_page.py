@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 from playwright.sync_api import expect
 
@@ -35,7 +36,6 @@ def test_engineer_uploads_shadows_promotes_and_rolls_back(start_line, browse, tm
     line = start_line(model=write_bundle(tmp_path / "first"))
     first, second = running(line)["model"], write_bundle(tmp_path / "<i>yeni Ω", members=[(0.1, 0.8, 0.1)])
     page = browse(line, "engineer")
-    page.on("dialog", lambda dialog: dialog.accept())
     page.goto("/models")
     expect(page.locator("#running .hash")).to_have_text(first[:12])
 
@@ -46,11 +46,13 @@ def test_engineer_uploads_shadows_promotes_and_rolls_back(start_line, browse, tm
     assert running(line)["model"] == first
 
     page.get_by_role("button", name="Promote to the line").click()
+    page.get_by_role("button", name="Yes").click()
     expect(page.locator("#work")).to_have_attribute("data-outcome", "live", timeout=CHECK_MS)
     promoted = running(line)["model"]
     assert promoted == load_bundle(second).hash
 
     page.locator("#roll-back").click()
+    page.get_by_role("button", name="Yes").click()
     expect(page.locator("#running .hash")).to_have_text(first[:12])
     assert running(line)["model"] == first
     assert line.client("engineer").post("/api/v1/models/1/rollback", params={"expected": promoted}).status_code == 409
@@ -69,6 +71,23 @@ def test_wrong_model_is_refused_with_its_reason(serve, browse, tmp_path):
     expect(page.locator("#work")).to_contain_text("has the grades X, Y, Z")
     expect(page.locator("#overrule")).to_have_count(0)
     expect(page.locator("#running")).to_contain_text("This product has no model yet")
+
+
+def test_part_of_a_training_run_goes_live_only_when_overruled_on_record(serve, browse, tmp_path):
+    console = serve(products={1: {"lanes": LANES}}, line={"budget_ms": 30000})
+    mixed = shutil.copytree(SHIPPED / "demo", tmp_path / "mixed", ignore=shutil.ignore_patterns("reference"))
+    member = onnx.load(mixed / "fine.onnx")
+    for entry in member.metadata_props:
+        entry.value = entry.value.replace(load_bundle(mixed).manifest.run, "a later run")
+    onnx.save(member, mixed / "fine.onnx")
+    page = browse(console, "engineer")
+    page.goto("/models")
+    page.locator("[type=file]").set_input_files(zipped(mixed))
+    for button, outcome in (("Put on the line", "waiting"), ("Use it all the same", "live")):
+        page.get_by_role("button", name=button).click()
+        page.get_by_role("button", name="Yes").click()
+        expect(page.locator("#work")).to_have_attribute("data-outcome", outcome, timeout=CHECK_MS)
+    assert "although it failed a check" in read_changes(console.state_dir)[0].what
 
 
 def test_upload_beyond_the_stores_room_is_refused(serve):

@@ -13,6 +13,8 @@ const { body } = document;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 let noticeTimer;
+let unreachable = false;
+let confirmed = false;
 
 export function notify(words, failed = false) {
   const notice = document.getElementById("notice");
@@ -83,6 +85,8 @@ async function follow(path) {
     while (document.hidden) await new Promise((shown) => document.addEventListener("visibilitychange", shown, { once: true }));
     try {
       const response = await fetch(`${path}?after=${number}`, { signal: AbortSignal.timeout(5000) });
+      if (unreachable) document.getElementById("notice").hidden = true;
+      unreachable = false;
       // A page that is being left, as at signing out, must not be sent elsewhere.
       const staying = performance.now() - leftAt > 10_000;
       if (response.status === 401 && staying) signIn();
@@ -96,7 +100,8 @@ async function follow(path) {
       heardAt = performance.now();
       judge();
       if (path === "/pulse") await sleep(600);
-    } catch {
+    } catch (error) {
+      unreachable = error instanceof TypeError;
       await sleep(400);
     }
   }
@@ -116,10 +121,39 @@ async function refresh() {
   }
 }
 
+// The browser's own error page would never come back by itself, and a panel has no button to reload it.
+function stayIfUnreachable(event) {
+  if (!unreachable) return;
+  event.preventDefault();
+  notify(body.dataset.unreachable, true);
+}
+
+// Not the browser's confirm(), which stops all scripts: the screen behind it would freeze without saying so.
+function askFirst(event) {
+  const { target: form, submitter } = event;
+  const words = submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (!words || confirmed || event.defaultPrevented) return;
+  event.preventDefault();
+  const dialog = document.getElementById("question");
+  const meaning = () => JSON.stringify([...new FormData(form), submitter?.value, submitter?.form === form]);
+  const asked = meaning();
+  dialog.firstElementChild.textContent = words;
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    // The page goes on changing behind the question, and the answer counts only for what was asked.
+    if (!dialog.returnValue || meaning() !== asked) return;
+    confirmed = true;
+    form.requestSubmit(submitter);
+    confirmed = false;
+  };
+  dialog.showModal();
+}
+
 document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (event.target.method !== "dialog") stayIfUnreachable(event);
+  askFirst(event);
 });
+document.addEventListener("click", (event) => event.target.closest("a[href]") && stayIfUnreachable(event));
 document.addEventListener("change", ({ target }) => target.closest("form[data-auto]")?.requestSubmit());
 document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(target)) menu.open = false;
