@@ -85,11 +85,11 @@ class _Camera(Table):
     """For a source without a clock: the pause after a lost or unasked frame. No frame may be later than this."""
 
 
-class BaslerSettings(_Camera):
-    kind: Literal["basler"]
-    """A Basler camera, through pylon."""
+class TriggeredSettings(_Camera):
+    """A camera that the station itself sets up."""
+
     serial: str = Field(min_length=1, coerce_numbers_to_str=True)
-    """The serial number on the camera. `"0815-0000"` is pylon's emulator."""
+    """The serial number on the camera."""
     trigger: Literal["software", "hardware"] = "software"
     """Who fires the camera: the station as it arms, or the PLC by wire."""
     trigger_line: str = "Line1"
@@ -100,6 +100,11 @@ class BaslerSettings(_Camera):
     """Gain in decibels. It switches automatic gain off."""
     pixel_format: str | None = None
     """Such as `"BGR8"`, `"BayerRG8"` or `"Mono8"`."""
+
+
+class BaslerSettings(TriggeredSettings):
+    kind: Literal["basler"]
+    """A Basler camera, through pylon. The serial number `"0815-0000"` is pylon's emulator."""
     pfs: Location | None = None
     """A feature file saved by pylon Viewer. It is loaded first, and the keys here overrule it."""
     emulator_pictures: Location | None = None
@@ -117,6 +122,13 @@ class BaslerSettings(_Camera):
         return self
 
 
+class GenicamSettings(TriggeredSettings):
+    kind: Literal["genicam"]
+    """Another maker's GenICam camera, through that maker's driver."""
+    cti: Location
+    """The driver's GenTL producer: a `.cti` file that comes with the maker's software."""
+
+
 class FolderSettings(_Camera):
     kind: Literal["folder"]
     """A machine whose own software saves a picture of each slab."""
@@ -125,12 +137,14 @@ class FolderSettings(_Camera):
 
 
 def _known_kind(table: object) -> object:
-    if isinstance(table, dict) and table.get("kind") not in ("basler", "folder"):
-        raise ValueError('write kind = "basler" or kind = "folder"')
+    if isinstance(table, dict) and table.get("kind") not in ("basler", "genicam", "folder"):
+        raise ValueError('write kind = "basler", "genicam" or "folder"')
     return table
 
 
-CameraSettings = Annotated[BaslerSettings | FolderSettings, Field(discriminator="kind"), BeforeValidator(_known_kind)]
+CameraSettings = Annotated[
+    BaslerSettings | GenicamSettings | FolderSettings, Field(discriminator="kind"), BeforeValidator(_known_kind)
+]
 
 
 class PlcSettings(Table):

@@ -48,6 +48,10 @@ def make_camera(settings: CameraSettings) -> Camera:
         from station.camera.basler import BaslerCamera
 
         return BaslerCamera(settings)
+    if settings.kind == "genicam":
+        from station.camera.gentl import GenicamCamera
+
+        return GenicamCamera(settings)
     from station.camera.folder import FolderCamera
 
     return FolderCamera(settings)

@@ -53,7 +53,7 @@ class Service:
         self.models = lineup.models
         self.stop_asked = False
         self.slabs = self.manual = 0
-        software = config.camera.kind == "basler" and config.camera.trigger == "software"
+        software = config.camera.kind != "folder" and config.camera.trigger == "software"
         timing = Timing(config.line.budget_ms / 1000, software, config.plc.silence_s, config.camera.quiet_s)
         self.desk = desk = Desk(config.line.state_dir, config.products, log)
         desk.commands["status"] = self.status
