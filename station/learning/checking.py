@@ -78,7 +78,7 @@ def check_data(data: Data, progress: Progress = silently) -> Findings:
         patterns.append(vein_pattern(picture))
         features.append(lbp_histograms(picture))
     readable = Data(data.source, tuple(slabs))
-    counts = {grade: count for grade, count in (dict.fromkeys(data.grades, 0) | readable.counts).items()}
+    counts = {grade: readable.counts[grade] for grade in data.grades}
     faults = [f"{len(unreadable)} of the pictures cannot be read. Replace or remove them."] if unreadable else []
     if not slabs:
         return Findings(counts, faults, unreadable, [], [], [], [], 0, [], None)

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import os
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from station.imaging.pictures import SUFFIXES, find_pictures
 from station.learning.groups import Numbers
 
 MAX_CSV_BYTES = 100_000_000
+_MAX_DEPTH = 100
 _SEPARATORS = ",;\t|"
 
 
@@ -88,20 +90,34 @@ def read_data(path: Path) -> Data:
 def _from_folder(folder: Path) -> Iterator[Slab]:
     for subfolder in sorted(folder.iterdir()):
         if subfolder.is_dir() and not subfolder.name.startswith("."):
-            yield from (Slab(picture, _grade(subfolder.name)) for picture in find_pictures(subfolder))
+            yield from (Slab(picture, _composed(subfolder.name)) for picture in find_pictures(subfolder))
 
 
 def _from_csv(path: Path) -> Iterator[Slab]:
+    listings: dict[Path, dict[str, list[Path]]] = {}
     for line, columns in _rows(path):
         for heading in ("path", "grade"):
             if not columns[heading]:
                 raise InputError(f"{path}, line {line}: the {heading} is empty. Fill it in, or delete the row.")
-        picture = path.parent / columns["path"].replace("\\", "/")
+        picture = _as_spelt_on_disk(path.parent / columns["path"].replace("\\", "/"), listings)
         if not picture.is_file():
             raise InputError(
                 f"{path}, line {line}: there is no file {picture}. Correct the path; it starts from the CSV's folder."
             )
-        yield Slab(picture, _grade(columns["grade"]), columns)
+        yield Slab(picture, _composed(columns["grade"]), columns)
+
+
+def _as_spelt_on_disk(path: Path, listings: dict[Path, dict[str, list[Path]]]) -> Path:
+    """Windows ignores case, and macOS stores an accent apart from its letter, so their lists differ from the files."""
+    if os.path.lexists(path) or len(path.parts) > _MAX_DEPTH:
+        return path
+    folder = _as_spelt_on_disk(path.parent, listings)
+    if folder not in listings:
+        listings[folder] = defaultdict(list)
+        for entry in folder.iterdir() if folder.is_dir() else ():
+            listings[folder][_composed(entry.name).casefold()].append(entry)
+    alike = listings[folder].get(_composed(path.name).casefold(), [])
+    return alike[0] if len(alike) == 1 else folder / path.name
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -144,5 +160,5 @@ def _heading(cell: str) -> str:
     return cell.strip().casefold()
 
 
-def _grade(name: str) -> str:
+def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)

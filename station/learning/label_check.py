@@ -1,4 +1,4 @@
-"""DeepMarbleVision's check of the labels: a voting ensemble on LBP features, which never saw the slab that it judges."""
+"""DeepMarbleVision's check of the labels: a voting ensemble on LBP features, out of fold."""
 
 from typing import Any
 

@@ -38,5 +38,9 @@ class Published(Table):
     """How many stages of a network that starts from ImageNet weights do not learn from the slabs."""
     textures: str = Field(GENERATED, min_length=1)
     """What to pretrain on: `generated`, `none`, or a folder with one subfolder a texture."""
-    texture_epochs: int = Field(10, ge=1, le=1000)
+    texture_epochs: int | None = Field(None, ge=1, le=1000)
     filtered_copies: bool = False
+
+    def epochs_on_textures(self, epochs: int) -> int:
+        """Where not given: ten, but no more than the `epochs` on slabs, so that a quick trial is quick."""
+        return self.texture_epochs or min(10, epochs)

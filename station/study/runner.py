@@ -11,11 +11,11 @@ import numpy as np
 from station.grading.familiarity import Floats
 from station.imaging.pictures import read_picture
 from station.imaging.prepare import fit
-from station.learning.data import Data
+from station.learning.data import Data, read_data
 from station.learning.descriptors import describe
 from station.learning.ensemble import as_photographed
 from station.learning.progress import Progress, silently
-from station.learning.published import COPIES
+from station.learning.published import COPIES, GENERATED, NO_TEXTURES
 from station.learning.recipe import Recipe
 from station.learning.survey import take_survey
 from station.study.baselines import try_baseline
@@ -37,6 +37,9 @@ class Study:
             self.survey.labels, self.survey.groups, settings.repeats, settings.folds, settings.seed
         )
         self._fingerprint = fingerprint(data.paths, self.survey.labels)
+        if settings.textures not in (GENERATED, NO_TEXTURES):
+            textures = read_data(Path(settings.textures))
+            self._fingerprint += fingerprint(textures.paths, textures.labels)
         self._memory = Memory()
         self._recipes: dict[str, Iterator[Fold]] = {}
 

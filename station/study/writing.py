@@ -131,7 +131,9 @@ def _protocol(arms: Sequence[plan.Arm]) -> Iterator[Sequence[object]]:
             yield (
                 arm.name,
                 "ImageNet" if imagenet else "random",
-                "none" if own.textures == NO_TEXTURES else (Path(own.textures).name, f"{own.texture_epochs} epochs"),
+                "none"
+                if own.textures == NO_TEXTURES
+                else (Path(own.textures).name, f"epochs: {own.epochs_on_textures(arm.recipe.epochs)}"),
                 *(
                     here if here == there else (here, f"published: {there}")
                     for here, there in (sizes, (arm.recipe.epochs, paper.epochs), (own.freeze * imagenet, 0))

@@ -10,7 +10,7 @@ from torch import nn
 from station.learning.groups import Numbers
 from station.learning.progress import Progress
 from station.learning.quantise import quicker_of
-from station.learning.recipe import Recipe
+from station.learning.recipe import MemberRecipe, Recipe
 from station.learning.survey import Survey
 from station.learning.trunks import Trunk
 from station.training.classifiers import Features
@@ -30,8 +30,8 @@ def make_trunks(
     """The networks learn from the `seen` slabs alone, validation included."""
     sampled = np.random.default_rng(0).permutation(len(paths))[:_SAMPLES].tolist()
     memory = Memory()
-    trunks = []
-    for number, member in enumerate(progress(recipe.members, "Making members")):
+
+    def make(number: int, member: MemberRecipe) -> Trunk:
         examples = slab_examples(paths, survey.labels, member, recipe.steps, memory)
         network: nn.Module
         if recipe.published:
@@ -49,5 +49,6 @@ def make_trunks(
             )
         samples = [examples.read(slab) for slab in sampled]
         trunk = export_trunk(network, member.entry, samples[:CHECKED])
-        trunks.append(replace(quicker_of(trunk, samples) if member.int8 else trunk, head=head))
-    return trunks
+        return replace(quicker_of(trunk, samples) if member.int8 else trunk, head=head)
+
+    return [make(number, member) for number, member in enumerate(progress(recipe.members, "Making members"))]

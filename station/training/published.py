@@ -15,7 +15,7 @@ from station.learning.data import read_data
 from station.learning.groups import Numbers, deal_folds
 from station.learning.heads import Head
 from station.learning.progress import Progress, silently
-from station.learning.published import GENERATED, NO_TEXTURES, Published
+from station.learning.published import GENERATED, NO_TEXTURES, SMALL_CNN, Published
 from station.learning.recipe import MemberRecipe, Recipe
 from station.learning.textures import PER_TEXTURE, TEXTURES, draw_texture
 from station.training.classifiers import Classifier, Energy, build
@@ -73,13 +73,13 @@ def train_member(
     """Each `repeat` has its own random start and order of slabs, but all share one pretraining."""
     plan, seed = recipe.published, recipe.seed + repeat
     assert plan is not None
+    backbone, start = None, digest(member.network, plan.imagenet, recipe.seed)
+    if member.network != SMALL_CNN and plan.textures != NO_TEXTURES:
+        backbone, start = _pretrain(plan, member, recipe, examples.memory, checkpoints, progress)
     torch.manual_seed(seed)
     network = build(member, grades, plan.imagenet)
-    start = digest(member.network, plan.imagenet, recipe.seed)
     if isinstance(network, Energy):
-        if plan.textures != NO_TEXTURES:
-            backbone, start = _pretrain(plan, member, recipe.seed, examples.memory, checkpoints, progress)
-            network.backbone.load_state_dict(backbone.state_dict())
+        network.backbone = backbone or network.backbone
         if network.imagenet and plan.freeze:
             network.freeze(plan.freeze)
             examples = replace(examples, kind=digest(examples.kind, start, plan.freeze), front=network.front)
@@ -91,16 +91,17 @@ def train_member(
 
 
 def _pretrain(
-    plan: Published, member: MemberRecipe, seed: int, memory: Memory, checkpoints: Path, progress: Progress
-) -> tuple[nn.Module, str]:
+    plan: Published, member: MemberRecipe, recipe: Recipe, memory: Memory, checkpoints: Path, progress: Progress
+) -> tuple[nn.ModuleList, str]:
     """The backbone after it has learned textures, and a name for its weights. Members with one backbone share them."""
     # Only AlexNet's TCNN has other convolutions than its plain form.
     member = member.model_copy(update={"tap": "conv5" if member.network == "alexnet" and member.tap else None})
     examples, count = _textures(plan.textures, member, memory)
+    seed, epochs = recipe.seed, plan.epochs_on_textures(recipe.epochs)
     torch.manual_seed(seed)
     network = build(member, int(examples.labels.max()) + 1, plan.imagenet)
     assert isinstance(network, Energy)
-    schedule = Schedule(plan.texture_epochs, plan.batch, plan.rate, seed, plan.l2, at_once=network.at_once)
+    schedule = Schedule(epochs, plan.batch, plan.rate, seed, plan.l2, at_once=network.at_once)
     name = digest(examples.kind, member.network, member.tap, plan.imagenet, schedule)
     pictures = np.arange(count)
     learned, validation = set_aside(pictures, examples.labels, pictures, plan, seed)
