@@ -53,7 +53,7 @@ def train(
     from station.learning.data import read_data
     from station.learning.destination import REPORT
     from station.learning.recipe import load_recipe
-    from station.training import require_torch
+    from station.training.members import require_networks
 
     slabs = read_data(data)
     plan = load_recipe(
@@ -66,7 +66,7 @@ def train(
         texture_epochs=texture_epochs,
         filtered_copies=filtered_copies,
     )
-    require_torch("Training")
+    require_networks(plan)
     from station.training.train import train as make_bundle
 
     with show_progress() as progress:
@@ -105,10 +105,10 @@ def evaluate(
             scores = evaluate_bundle(grader, slabs, progress)
     elif recipe is not None and model is None:
         from station.learning.recipe import load_recipe
-        from station.training import require_torch
+        from station.training.members import require_networks
 
         slabs, plan = read_data(data), load_recipe(recipe, size, epochs)
-        require_torch("Cross-validating a recipe")
+        require_networks(plan)
         from station.training.train import cross_validate
 
         with show_progress() as progress:
@@ -119,6 +119,36 @@ def evaluate(
         print_json(asdict(scores))
     else:
         print_scores(scores)
+
+
+@commands.command()
+def backbones(
+    folder: Annotated[Path, typer.Option("--out", help="The folder for the ONNX files.")],
+    recipe: Annotated[str, typer.Option(help=_RECIPE)] = "default",
+    json: Json = False,
+) -> None:
+    """Export a recipe's pretrained networks, for training on a PC with no network and no torch."""
+    from station.errors import InputError
+    from station.learning.recipe import load_recipe
+    from station.simulator.slabs import GRADES, draw_slab
+    from station.training import require_torch
+    from station.training.members import backbone_file
+
+    plan = load_recipe(recipe)
+    require_torch("Exporting backbones")
+    from station.training.fitting import export_backbone
+
+    files = {backbone_file(member): export_backbone(plan, member, draw_slab(GRADES[-1], 0)) for member in plan.members}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, model in files.items():
+            (folder / name).write_bytes(model)
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}. Give another folder.") from None
+    if json:
+        print_json({"out": str(folder), "files": list(files)})
+    else:
+        out.print(f"Wrote {len(files)} backbones to {folder}.", soft_wrap=True)
 
 
 @commands.command()

@@ -1,27 +1,40 @@
-"""A recipe's members, trained where the recipe says so, and exported."""
+"""A recipe's members as ONNX. Those that stay as pretrained may be ready-made, and then need no torch."""
 
+import os
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from torch import nn
 
+from station.imaging.pictures import read_picture
+from station.imaging.prepare import prepare
 from station.learning.groups import Numbers
 from station.learning.progress import Progress
 from station.learning.quantise import quicker_of
 from station.learning.recipe import MemberRecipe, Recipe
 from station.learning.survey import Survey
 from station.learning.trunks import Trunk
-from station.training.classifiers import Features
-from station.training.examples import Memory, slab_examples, with_copies
-from station.training.export import export_trunk
-from station.training.published import dense_head, set_aside, train_member
-from station.training.tuning import tune
+from station.training import require_torch
 
 _SAMPLES = 32
 CHECKED = 4
 """On how many pictures an export is compared with its source."""
+
+
+def backbone_file(member: MemberRecipe) -> str:
+    return f"{member.network}-taps{''.join(map(str, member.taps))}-{member.size[0]}x{member.size[1]}.onnx"
+
+
+def _ready_made(recipe: Recipe, member: MemberRecipe) -> Path | None:
+    path = Path(os.environ.get("STATION_BACKBONES") or Path(sys.prefix, "backbones"), backbone_file(member))
+    return path if not recipe.epochs and path.is_file() else None
+
+
+def require_networks(recipe: Recipe) -> None:
+    if not all(_ready_made(recipe, member) for member in recipe.members):
+        require_torch(f"Without a kit's backbones for it, the recipe {recipe.name}")
 
 
 def make_trunks(
@@ -29,26 +42,17 @@ def make_trunks(
 ) -> list[Trunk]:
     """The networks learn from the `seen` slabs alone, validation included."""
     sampled = np.random.default_rng(0).permutation(len(paths))[:_SAMPLES].tolist()
-    memory = Memory()
-
-    def make(number: int, member: MemberRecipe) -> Trunk:
-        examples = slab_examples(paths, survey.labels, member, recipe.steps, memory)
-        network: nn.Module
-        if recipe.published:
-            learned, validation = set_aside(seen, survey.labels, survey.groups, recipe.published, recipe.seed)
-            if recipe.published.filtered_copies:
-                learned = with_copies(learned, len(paths))
-            whole = train_member(
-                recipe, member, len(survey.grades), examples, learned, validation, checkpoints, progress
-            ).network
-            network, head = Features(whole), dense_head(whole)
+    fitting = None
+    trunks = []
+    for number, member in enumerate(progress(recipe.members, "Making members")):
+        views = (prepare(read_picture(paths[slab]), recipe.steps) for slab in sampled)
+        samples = [each.at(member.size, member.steps) for each in views]
+        if ready := _ready_made(recipe, member):
+            trunk = Trunk(member.entry, ready.read_bytes())
         else:
-            network, head = (
-                tune(member, examples, seen, recipe.epochs, recipe.seed + number, checkpoints, progress),
-                None,
-            )
-        samples = [examples.read(slab) for slab in sampled]
-        trunk = export_trunk(network, member.entry, samples[:CHECKED])
-        return replace(quicker_of(trunk, samples) if member.int8 else trunk, head=head)
+            from station.training.fitting import Fitting
 
-    return [make(number, member) for number, member in enumerate(progress(recipe.members, "Making members"))]
+            fitting = fitting or Fitting(recipe, paths, survey, seen, checkpoints, progress)
+            trunk = fitting.trunk(number, member, samples[:CHECKED])
+        trunks.append(replace(quicker_of(trunk, samples), head=trunk.head) if member.int8 else trunk)
+    return trunks
