@@ -118,15 +118,17 @@ def commits(state_dir: Path) -> None:
     """The line's two writes of each slab, on a copy of the log."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copytree(state_dir, Path(folder) / "state"))
-        first = []
+        first, worked = [], []
         with closing(DecisionLog(copy)) as log:
             for row in list(read_rows(copy, last=2000)):
                 fresh = replace(row, id=None, time=time.time())
-                began = time.perf_counter()
+                began, used = time.perf_counter(), time.thread_time()
                 [row_id] = log.write([replace(fresh, verdict="unknown", latency_ms=None)])
                 first.append(1000 * (time.perf_counter() - began))
+                worked.append(1000 * (time.thread_time() - used))
                 log.write([replace(fresh, id=row_id)])
-    print(f"A slab's first commit: p50 {statistics.median(first):.2f} ms, p99 {sorted(first)[-20]:.2f} ms.")
+    for name, took in (("by the clock", first), ("of CPU", worked)):
+        print(f"A slab's first commit, {name}: p50 {statistics.median(took):.2f} ms, p99 {sorted(took)[-20]:.2f} ms.")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from station.console.language import N_
 from station.console.rendering import render
@@ -97,11 +97,11 @@ def history(request: Request, site: Here, typed: Filters, before: Id = None, aft
 @router.get("/api/v1/slabs")
 def slabs(
     site: Here, typed: Filters, before: Id = None, after: Id = None, limit: Annotated[int, Query(ge=1, le=1000)] = PAGE
-) -> dict[str, Any]:
+) -> Response:
     """Decisions, the newest first. Pass `older` as `before` to page back, or the newest id as `after` to follow."""
     page = _page(site, typed.read(), limit, before, after)
     reviews = standing_for(site.state_dir, page.rows)
-    return {
+    answer = {
         "slabs": [
             row.as_json() | {"review": review and {"grade": review.grade, "by": review.by, "at": iso(review.at)}}
             for row, review in zip(page.rows, reviews, strict=True)
@@ -110,6 +110,8 @@ def slabs(
         "newer": page.rows[0].id if page.newer else None,
         "older": page.rows[-1].id if page.older else None,
     }
+    # It is plain JSON already, and FastAPI would walk through every vote once more.
+    return JSONResponse(answer)
 
 
 @router.get("/api/v1/slabs.csv")
