@@ -4,7 +4,7 @@
 
 It times each decision from the write to the PLC until Chromium has painted it. Then it counts late slabs with ten
 consoles open, during exports of a long log, and while the console is killed again and again. Last, it times the
-notice that the station is lost. The ten browsers stand for other PCs, so they run at the lowest priority.
+notice that the station is lost. Nine of the ten browsers stand for other PCs, so they run at low priority.
 """
 
 import argparse
@@ -57,19 +57,20 @@ def main():
         plant.wait(lambda: plant.heard("console ready"), PATIENCE_S)
         trial("No browser", plant, options.slabs)
 
-        browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
-        page = open_console(browser, url)
+        chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+        page = open_console(playwright.chromium.launch(executable_path=chromium), url)
         to_screen(page, trial("One console", plant, options.slabs))
 
-        others = [open_console(browser, url) for _ in range(9)]
-        for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                for thread in process.threads() if "chrom" in process.name() else ():
-                    with suppress(ProcessLookupError):
-                        os.setpriority(os.PRIO_PROCESS, thread.id, 19)
+        own = set(psutil.Process().children(recursive=True))
+        elsewhere = playwright.chromium.launch(executable_path=chromium)
+        for _ in range(9):
+            open_console(elsewhere, url)
+        for process in set(psutil.Process().children(recursive=True)) - own:
+            with suppress(psutil.Error, ProcessLookupError):
+                for thread in process.threads():
+                    os.setpriority(os.PRIO_PROCESS, thread.id, 19)
         to_screen(page, trial("Ten consoles", plant, options.slabs))
-        for other in others:
-            other.close()
+        elsewhere.close()
 
         exported = []
         trial("Exporting", plant, options.slabs, lambda over: export(url, exported, over))
