@@ -52,7 +52,7 @@ def install(
     """Check a model, and switch to it between two slabs."""
     from station.control import models
 
-    _conclude(models.install(_read(config), product, bundle, _who(), yes), json)
+    _conclude(models.install(_read(config), product, bundle, who(), yes), json)
 
 
 @commands.command()
@@ -60,7 +60,7 @@ def rollback(config: ConfigFile, product: ProductNumber = None, yes: Unasked = F
     """Go back to the model before this one, and stay there."""
     from station.control import models
 
-    _conclude(models.roll_back(_read(config), product, _who()), json)
+    _conclude(models.roll_back(_read(config), product, who()), json)
 
 
 @commands.command("list")
@@ -106,18 +106,18 @@ def shadow(
         raise InputError("Give --stop or --promote alone, without a bundle or --slabs.")
     settings = _read(config)
     if promote:
-        _conclude(models.promote(settings, product, _who(), yes), json)
+        _conclude(models.promote(settings, product, who(), yes), json)
         return
     if slabs and not models.standing(settings, product).live:
         raise InputError("No station is running, so no slab would come. Start it, or leave out --slabs.")
     if bundle:
-        result = models.shadow(settings, product, bundle, _who(), yes)
+        result = models.shadow(settings, product, bundle, who(), yes)
         if not (slabs and result.outcome == "shadowing"):
             _conclude(result, json)
             return
     if slabs:
         _await_slabs(settings, product, slabs)
-    report = models.stop_shadow(settings, product, _who()) if stop or slabs else models.shadow_report(settings, product)
+    report = models.stop_shadow(settings, product, who()) if stop or slabs else models.shadow_report(settings, product)
     if report is None:
         raise InputError("No model has been in shadow yet. Give the candidate's folder or zip.")
     active = models.standing(settings, product).shadow is not None
@@ -147,7 +147,7 @@ def _read(config: Path) -> "Config":
     return read_toml(config, Config)
 
 
-def _who() -> str:
+def who() -> str:
     import os
 
     from station.control.changes import user_name

@@ -1,6 +1,5 @@
 """`station retrain`: teach the running model what reviewers have graded."""
 
-import getpass
 import os
 import shlex
 from dataclasses import asdict
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from station.cli.line import ConfigFile
+from station.cli.model import who
 from station.cli.output import Json, out, print_json
 from station.cli.scores import figures, show_progress
 
@@ -42,9 +42,7 @@ def retrain(
         outcome = retrain_product(settings, number, folder, progress)
     if not json:
         _print(outcome)
-    result = (
-        models.install(settings, number, folder, os.environ.get("SUDO_USER") or getpass.getuser()) if install else None
-    )
+    result = models.install(settings, number, folder, who()) if install else None
     if json:
         print_json(asdict(outcome) | {"install": result and result.model_dump(mode="json")})
     elif result is None:
@@ -85,7 +83,7 @@ def _print(outcome: "Outcome") -> None:
     out.print("\n".join(lines), soft_wrap=True)
 
     table = figures("", "right lane", "wrong lane", "unsure", "refused", "accuracy")
-    shown = {"running model": outcome.old, "new model": outcome.new, "new, on earlier slabs": outcome.earlier}
+    shown = {"running model": outcome.old, "new model": outcome.new, "new, old slabs": outcome.earlier}
     for name, one in shown.items():
         if one.slabs:
             table.add_row(name, *map(str, (one.right, one.wrong, one.unsure, one.refused)), percent(one.accuracy))

@@ -45,9 +45,11 @@ class Ensemble:
         )
 
 
-def fit_familiarity(features: Floats) -> Familiarity:
+def fit_familiarity(features: Floats, yardstick: Floats | None = None) -> Familiarity:
     """Probabilistic PCA: the main axes keep their own variance, and all other directions share what is left."""
     rows, centre, scale = standardise(features)
+    if yardstick is not None:
+        rows, scale = rows * (scale / yardstick), yardstick
     count = max(1, min(_AXES, len(features) // 2, rows.shape[1] // 2))
     _, lengths, axes = randomized_svd(rows, count, n_iter=2, random_state=0)
     variances = lengths**2 / len(rows)
@@ -63,6 +65,9 @@ class Margins:
 
     def limits(self, survey: Survey, slabs: Numbers) -> dict[Measure, Range]:
         return learn_limits(survey.only(slabs).readings)
+
+    def familiarity(self, features: Floats, slabs: Numbers) -> Familiarity:
+        return fit_familiarity(features[slabs])
 
     def edge(self, distances: list[float], recipe: Recipe) -> np.float32:
         return _edge(distances, recipe)
@@ -93,7 +98,7 @@ def fit_ensemble(
             dict(trained)
             if trained
             else {name: fit_head(rows[slabs], labels, len(grades), recipe.ridge) for name, rows in features.items()},
-            {name: fit_familiarity(rows[slabs]) for name, rows in features.items()},
+            {name: margins.familiarity(rows, slabs) for name, rows in features.items()},
             margins.limits(survey, slabs),
         )
 

@@ -67,6 +67,17 @@ def test_what_nobody_taught_is_still_refused(first, how):
     assert {decision.status for decision in given} <= {Status.BAD_PICTURE, Status.UNFAMILIAR}
 
 
+def test_wholly_different_stone_becomes_familiar_beside_the_first(tmp_path):
+    def granite(count, first_seed):
+        return drawn(count, first_seed, lambda frame: spoil(frame, "other stone"))
+
+    review(tmp_path, granite(TAUGHT, 0), Status.UNFAMILIAR)
+    retrain(DEMO, tmp_path, 1, tmp_path / "model")
+    given = decisions(tmp_path / "model", granite(6, 200) + drawn(6, 300))
+    familiar = [decision.status not in (Status.UNFAMILIAR, Status.BAD_PICTURE) for decision in given]
+    assert sum(familiar[:6]) >= 5 and all(familiar[6:])
+
+
 def test_second_retraining_counts_no_slab_twice(first, taught, tmp_path):
     state, bundle = taught
     with pytest.raises(InputError, match="Review more of them"):

@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from station.grading.familiarity import Familiarity, Floats
 from station.imaging.checks import Measure, Range, learn_limits
-from station.learning.ensemble import Margins
+from station.learning.ensemble import Margins, fit_familiarity
 from station.learning.groups import Numbers
+from station.learning.heads import standardise
 from station.learning.recipe import Recipe
 from station.learning.survey import Survey
 
@@ -34,6 +36,14 @@ class ReviewedMargins(Margins):
     def limits(self, survey: Survey, slabs: Numbers) -> dict[Measure, Range]:
         reviewed = self._reviewed[slabs]
         return widened_limits(survey.only(slabs[~reviewed]).readings, survey.only(slabs[reviewed]).readings)
+
+    def familiarity(self, features: Floats, slabs: Numbers) -> Familiarity:
+        # Measured over both, the step from one lamp to the other would pass for spread, and let strangers in.
+        # So the trained slabs set each feature's scale, unless the reviewed ones vary more than the edge can allow for.
+        reviewed = self._reviewed[slabs]
+        parts = ((slabs[~reviewed], 1.0), (slabs[reviewed], 1 / _WIDEST))
+        scales = [standardise(features[part])[2] * share for part, share in parts if len(part)]
+        return fit_familiarity(features[slabs], np.max(scales, axis=0))
 
     def edge(self, distances: list[float], recipe: Recipe) -> np.float32:
         far, reviewed, groups = np.array(distances), self._reviewed[self._unseen], self._groups[self._unseen]

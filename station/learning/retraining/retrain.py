@@ -20,7 +20,7 @@ from station.learning.retraining.earlier import Earlier, Example, take_apart
 from station.learning.retraining.margins import STRAYS, ReviewedMargins, widened_limits
 from station.learning.retraining.outcome import Outcome, moved_limits, showing
 from station.learning.retraining.reviewed import look_at, sort_out
-from station.learning.survey import Survey
+from station.learning.survey import MIN_GROUPS, Survey
 from station.learning.writing import REFERENCE_PICTURES, Lesson, write_bundle
 from station.records.reviews import standing_reviews, withdrawn_pictures
 
@@ -44,6 +44,12 @@ def retrain(
     removed = len(earlier.examples) - len(kept)
     if not (added or regraded or removed):
         raise InputError(_nothing_new(product, len(waiting), len(read)))
+
+    if len({example.group for example in kept if example.unseen and not example.reviewed}) < MIN_GROUPS:
+        raise InputError(
+            "Too few of the slabs that this model was trained on still have their review. "
+            "Write those that stand with `station data export`, and make a model with `station train`."
+        )
 
     examples = kept + added
     # BLAS's threads spin while they wait for each other, which at idle priority takes many times longer than one.
