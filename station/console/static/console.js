@@ -8,7 +8,7 @@
 //   import { send, notify } from "/static/console.js".
 
 const LOST_MS = 2000;
-const PICTURE_MS = 100; // A decision waits this long for its picture, so that both appear together.
+const PICTURE_MS = 60; // A decision waits this long for its picture, so that both appear together.
 const { body } = document;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -73,6 +73,7 @@ function fetchPictures(parts) {
 
 async function follow(path) {
   let number = 0;
+  let html;
   let leftAt = -Infinity;
   addEventListener("beforeunload", () => (leftAt = performance.now()));
   let heardAt = performance.now();
@@ -93,10 +94,12 @@ async function follow(path) {
       if (!response.ok) throw new Error(response.statusText);
       const news = await response.json();
       if (body.dataset.user && !news.user && staying) location.reload();
-      const parts = parse(news.html).body;
-      await Promise.race([fetchPictures(parts), sleep(PICTURE_MS)]);
-      for (const part of [...parts.children]) morph(document.getElementById(part.id), part);
-      ({ number, answers } = news);
+      if (news.html !== html) {
+        const parts = parse(news.html).body;
+        await Promise.race([fetchPictures(parts), sleep(PICTURE_MS)]);
+        for (const part of [...parts.children]) morph(document.getElementById(part.id), part);
+      }
+      ({ number, answers, html } = news);
       heardAt = performance.now();
       judge();
       if (path === "/pulse") await sleep(600);
