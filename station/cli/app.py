@@ -48,6 +48,9 @@ app.add_typer(backup.commands)
 
 
 def main() -> None:
+    # Names come in any script, whatever the locale of a service or a script is.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="station")
     except Exception as error:

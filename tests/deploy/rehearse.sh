@@ -3,7 +3,7 @@
 #
 #   sudo tests/deploy/rehearse.sh KIT DATA
 #
-# DATA has one subfolder of pictures for each of the grades A, B and C. It needs systemd-container and curl.
+# DATA has one subfolder of pictures for each of the grades A, B and C. It needs systemd-container.
 set -euo pipefail
 
 if [[ ${1:-} != --inside ]]; then
@@ -58,11 +58,25 @@ wait
 step "Collect"
 echo 'a long password' | station user add engineer --role engineer "${C[@]}"
 sorted /tiles 240 >collected.json
+station log "${C[@]}" --all --json >log.json
 systemctl status station@line1 --no-pager -n 0
 systemctl stop station@line2
 
 step "Review, with the data's own labels"
-python3 /kit/../rehearsal/review.py
+TOKEN=$(station user token engineer "${C[@]}") python3 - <<'PYTHON'
+import json, os, urllib.request
+
+def api(path, body=None):
+    headers = {"Authorization": f"Bearer {os.environ['TOKEN']}", "Content-Type": "application/json"}
+    data = body and json.dumps(body).encode()
+    return json.load(urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:8080/api/v1/{path}", data, headers)))
+
+labels = {slab["slab"]: slab["label"] for slab in map(json.loads, open("collected.json"))}
+rows = [row for row in map(json.loads, open("log.json")) if row["picture"]]
+for grade in "ABC":
+    slabs = [{"id": row["id"]} for row in rows if labels.get(row["slab"]) == grade]
+    print(grade, len(api("reviews", {"slabs": slabs, "grade": grade})["reviews"]))
+PYTHON
 
 step "Export, train and install"
 station data export "${C[@]}" --out data
