@@ -55,6 +55,7 @@ Location = Annotated[Path, AfterValidator(_from_file_folder)]
 Word = Annotated[int, Field(ge=1, le=32767, strict=True)]
 ProductNumber = Annotated[int, Field(ge=0, le=32767), BeforeValidator(_plain_number)]
 Device = Literal["auto", "cpu", "cuda"]
+Belt = Literal["auto", "dark", "light", "none"]
 # One name can be typed as different code points, and macOS spells folder names in the other form.
 GradeName = Annotated[str, Field(min_length=1), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 
@@ -74,15 +75,36 @@ class Crop(Table):
     height: int = Field(ge=16)
 
 
+class Framing(Table):
+    """All that lies between one camera's frame and the picture of its slab."""
+
+    crop: Crop | None = None
+    belt: Belt = "auto"
+    calibration: Path | None = None
+
+
+AUTO = Framing()
+CUT = Framing(belt="none")
+"""For a picture that shows the slab alone."""
+
+
 class _Camera(Table):
     width: int | None = Field(None, ge=16, le=20000)
     """Frame width in pixels. A frame of another size is refused."""
     height: int | None = Field(None, ge=16, le=20000)
     """Frame height in pixels."""
     crop: Crop | None = None
-    """The part of the frame to grade, as `{ x = 0, y = 10, width = 1024, height = 512 }`."""
+    """The part of the frame to look at, as `{ x = 0, y = 10, width = 1024, height = 512 }`."""
+    belt: Belt = "auto"
+    """Whether the belt is darker or lighter than the stone, or not in view. `"auto"` judges each frame."""
+    calibration: Location | None = None
+    """The file that `station camera calibrate` writes, which evens out light and colour. Keep it in `state_dir`."""
     quiet_s: float = Field(1.0, ge=0.01, le=60)
     """For a source without a clock: the pause after a lost or unasked frame. No frame may be later than this."""
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(crop=self.crop, belt=self.belt, calibration=self.calibration)
 
 
 class TriggeredSettings(_Camera):

@@ -35,7 +35,7 @@ def export(
     settings = read_toml(config, Config)
     number = pick_product(settings, product)
     with show_progress() as progress:
-        done = export_reviews(settings.line.state_dir, number, folder, settings.camera.crop, groups, progress)
+        done = export_reviews(settings.line.state_dir, number, folder, settings.camera.framing, groups, progress)
     if json:
         print_json(asdict(done))
         return
@@ -46,7 +46,9 @@ def export(
         + "."
     ]
     if done.unusable or done.unreadable:
-        lines.append(f"Left out {done.unusable} marked not usable, and {done.unreadable} that cannot be read.")
+        lines.append(
+            f"Left out {done.unusable} marked not usable, and {done.unreadable} with no readable, whole slab."
+        )
     if few := [grade for grade, count in counts.items() if count < MIN_PER_GRADE]:
         lines.append(f"Review more of {', '.join(few)} first: the model needs {MIN_PER_GRADE} of each grade at least.")
     else:

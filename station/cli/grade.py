@@ -10,7 +10,7 @@ from station.cli.output import Json, err, out, print_json
 from station.cli.scores import figures, show_progress
 
 if TYPE_CHECKING:
-    from station.config import Device
+    from station.config import Device, Framing
     from station.grading.grader import Grader
 
 commands = typer.Typer()
@@ -18,6 +18,13 @@ commands = typer.Typer()
 Model = Annotated[Path, typer.Option(help="The bundle's folder.")]
 # `config.Device` spelled out, because importing it would make `--help` wait for pydantic.
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where the members run.")]
+
+CameraConfig = Annotated[
+    Path | None, typer.Option("--config", help="For raw frames: use this station's crop, belt and calibration.")
+]
+BeltOption = Annotated[
+    Literal["auto", "dark", "light", "none"] | None, typer.Option(help="The belt in the pictures, if any.")
+]
 
 _BENCH_FRAMES = 30
 _BASELINE_RUNS = 20
@@ -30,6 +37,16 @@ def warm_grader(model: Path, device: "Device") -> "Grader":
     grader = Grader(load_bundle(model), device)
     grader.warm()
     return grader
+
+
+def chosen_framing(config: Path | None, belt: str | None) -> "Framing":
+    from station.config import AUTO, Config, read_toml
+    from station.imaging.calibration import load_calibration
+
+    framing = read_toml(config, Config).camera.framing if config else AUTO
+    if framing.calibration:
+        load_calibration(framing.calibration)
+    return framing.model_copy(update={"belt": belt or framing.belt})
 
 
 def pictures_in(path: Path) -> list[Path]:
@@ -47,6 +64,8 @@ def grade(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Pictures, or folders of them.")],
     model: Model,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, help="Below this, the manual lane.")] = 0.5,
+    config: CameraConfig = None,
+    belt: BeltOption = None,
     device: DeviceOption = "auto",
     json: Json = False,
 ) -> None:
@@ -54,14 +73,15 @@ def grade(
     from station.errors import InputError
     from station.grading.decision import Decision, Policy
     from station.imaging.pictures import read_picture
+    from station.imaging.slab_files import framing_of
     from station.status import Status
 
     pictures = [picture for path in paths for picture in pictures_in(path)]
     grader = warm_grader(model, device)
-    failed = 0
+    framing, failed = chosen_framing(config, belt), 0
     for picture in pictures:
         try:
-            decision = grader.grade(read_picture(picture), Policy(min_confidence))
+            decision = grader.grade(read_picture(picture), Policy(min_confidence), framing_of(picture, framing))
         except InputError as error:
             decision = Decision(Status.NO_PICTURE, typer.format_filename(str(error)))
         if decision.fault or decision.status is Status.NO_PICTURE:
@@ -91,7 +111,7 @@ def bench(
     """Time every stage from frame to decision."""
     from station.grading.runtime import cores
     from station.imaging.pictures import is_picture, read_picture
-    from station.imaging.prepare import CAMERA_SIZE, fit
+    from station.imaging.prepare import CAMERA_SIZE, place
     from station.learning.bench import time_baseline, time_grader
     from station.learning.data import read_data
     from station.training import require_torch
@@ -100,7 +120,7 @@ def bench(
         require_torch("Building the baseline")
     paths = pictures_in(images) if images.is_dir() or is_picture(images.name) else read_data(images).paths
     spread = paths[:: max(1, len(paths) // _BENCH_FRAMES)][:_BENCH_FRAMES]
-    frames = [fit(read_picture(path), size=CAMERA_SIZE) for path in spread]
+    frames = [place(read_picture(path)).fitted(CAMERA_SIZE) for path in spread]
     grader = warm_grader(model, device)
     with show_progress() as progress:
         ours = time_grader(grader, frames, runs, progress)

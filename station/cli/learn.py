@@ -90,6 +90,8 @@ def evaluate(
     folds: Annotated[str | None, typer.Option(metavar="COLUMN", help="The CSV's column of folds.")] = None,
     size: Size = None,
     epochs: Epochs = None,
+    config: grade.CameraConfig = None,
+    belt: grade.BeltOption = None,
     device: grade.DeviceOption = "auto",
     json: Json = False,
 ) -> None:
@@ -102,8 +104,8 @@ def evaluate(
 
         slabs, grader = read_data(data), grade.warm_grader(model, device)
         with show_progress() as progress:
-            scores = evaluate_bundle(grader, slabs, progress)
-    elif recipe is not None and model is None:
+            scores = evaluate_bundle(grader, slabs, progress, grade.chosen_framing(config, belt))
+    elif recipe is not None and (model, config, belt) == (None, None, None):
         from station.learning.recipe import load_recipe
         from station.training.members import require_networks
 
@@ -114,7 +116,10 @@ def evaluate(
         with show_progress() as progress:
             scores = cross_validate(slabs, plan, folds, progress)
     else:
-        raise InputError("Give either --model or --recipe. Only --recipe goes with --folds, --size and --epochs.")
+        raise InputError(
+            "Give either --model or --recipe. Only --recipe goes with --folds, --size and --epochs, "
+            "and only --model with --config and --belt."
+        )
     if json:
         print_json(asdict(scores))
     else:

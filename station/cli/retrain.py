@@ -69,7 +69,7 @@ def _print(outcome: "Outcome") -> None:
     notes = {
         "Learned again with another grade": outcome.regraded,
         "Forgotten, because their review was withdrawn": outcome.removed,
-        "Left out, because their picture cannot be read or cropped": outcome.unreadable,
+        "Left out, because their picture cannot be read or shows no whole slab": outcome.unreadable,
         "Left out, because too few other pictures are like them": outcome.outlying,
     }
     lines += [f"{words}: {count}" for words, count in notes.items() if count]

@@ -93,6 +93,7 @@ def snap(
         print_json(asdict(view))
         return
     out.print(f"From {view.source}:", *(f"  {file}" for file in view.files), sep="\n", soft_wrap=True)
+    out.print(f"{'slab':<12}{view.slab}", soft_wrap=True)
     for name, value in view.readings.items():
         low, high = view.limits.get(name, (None, None))
         limits = " and ".join(
@@ -100,3 +101,24 @@ def snap(
         )
         out.print(f"{name:<12}{value:>8.3g}  {limits and f'the model wants it {limits}'}".rstrip())
     out.print(view.verdict, soft_wrap=True)
+
+
+@camera.command()
+def calibrate(
+    config: ConfigFile,
+    picture: Annotated[Path | None, typer.Option(help="A whole frame of the tile, in place of the camera.")] = None,
+    json: Json = False,
+) -> None:
+    """Even out light and colour, from a plain white tile under the camera."""
+    from station.commissioning.calibrating import calibrate as from_white_tile
+    from station.config import Config, read_toml
+
+    done = from_white_tile(read_toml(config, Config), picture)
+    if json:
+        print_json(asdict(done))
+        return
+    gains = ", ".join(f"{colour} {low:.2f} to {high:.2f}" for colour, (low, high) in done.gains.items())
+    out.print(f"From {done.source}, wrote {done.file}.", f"Gains: {gains}.", sep="\n", soft_wrap=True)
+    if done.line_to_add:
+        out.print(f"To use it, add this under [camera] in {config}:", f"  {done.line_to_add}", sep="\n", soft_wrap=True)
+    out.print("Then restart the station. A model that learned under other light needs retraining.", soft_wrap=True)

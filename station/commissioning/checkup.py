@@ -11,7 +11,7 @@ from typing import Literal
 from station.alarms import Alarm
 from station.commissioning.listening import listen, station_status
 from station.commissioning.snapshot import Snapshot, take_snapshot
-from station.config import Config
+from station.config import AUTO, Config
 from station.control.models import standings
 from station.errors import InputError
 from station.grading.bundle import load_bundle
@@ -19,7 +19,8 @@ from station.grading.decision import Policy
 from station.grading.fit import check_fit
 from station.grading.grader import Grader
 from station.grading.runtime import NO_CUDA
-from station.imaging.prepare import fit
+from station.imaging.calibration import load_calibration
+from station.imaging.prepare import place
 from station.learning.bench import time_grader
 from station.line.products import warm_grader
 from station.plc.link import LinkError, describe
@@ -59,6 +60,8 @@ class Checkup:
     def camera(self) -> Iterator[tuple[Level, str]]:
         self._snapshot = snapshot = take_snapshot(self._config)
         size = "" if snapshot.frame is None else f", {snapshot.frame.shape[1]}x{snapshot.frame.shape[0]}"
+        if self._config.camera.calibration:
+            load_calibration(self._config.camera.calibration)
         yield "ok", f"{snapshot.source}{size}"
 
     def models(self) -> Iterator[tuple[Level, str]]:
@@ -95,8 +98,10 @@ class Checkup:
         camera, (height, width) = self._config.camera, frame.shape[:2]
         if (camera.width or width, camera.height or height) != (width, height):
             raise InputError(f"The frame is {width}x{height}. {Alarm.FRAME_SIZE.action}")
-        fit(frame, camera.crop)
-        decisions = [grader.grade(frame, Policy(), camera.crop) for grader in self._graders.values()]
+        if flaw := place(frame, camera.framing).flaw:
+            yield "warning", f"Refused: {flaw}. Put a slab in view, and look with `station camera snap`."
+            return
+        decisions = [grader.grade(frame, Policy(), camera.framing) for grader in self._graders.values()]
         usable = [each for each in decisions if each.status not in (Status.BAD_PICTURE, Status.UNFAMILIAR)]
         if decisions and not usable:
             yield "warning", f"Refused: {decisions[0].reason}. Put a slab in view, and look with `station camera snap`."
@@ -165,8 +170,10 @@ class Checkup:
             return
         config, snapshot = self._config, self._snapshot or Snapshot(None, "")
         frame = draw_slab(GRADES[0], 0) if snapshot.frame is None else snapshot.frame
+        framing = AUTO if snapshot.frame is None else config.camera.framing
         timed = (
-            time_grader(grader, [frame], TIMED_RUNS).frame_to_decision_ms for grader in set(self._graders.values())
+            time_grader(grader, [frame], TIMED_RUNS, framing=framing).frame_to_decision_ms
+            for grader in set(self._graders.values())
         )
         grading_ms = max(times.p50 for times in timed)
         camera_ms = (snapshot.camera_ms or 0) if getattr(config.camera, "trigger", "") == "software" else 0

@@ -85,7 +85,7 @@ def vet(config: Config, offer: Offer, copy_to: Path, running: Path | None, known
         number=offer.product,
         product=config.products[offer.product],
         line=config.line,
-        crop=config.camera.crop,
+        framing=config.camera.framing,
         running=running,
         known=known,
         part_of_run=offer.yes,

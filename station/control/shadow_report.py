@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError, computed_field
 
-from station.config import Crop, Device
+from station.config import Device, Framing
 from station.control.choices import Shadow
 from station.grading.store import Store
 
@@ -20,7 +20,7 @@ class ShadowOrder(BaseModel):
     product: int
     shadow: Shadow
     device: Device
-    crop: Crop | None
+    framing: Framing
     min_members: int | None
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from station.config import Crop, LineSettings, Product
+from station.config import Framing, LineSettings, Product
 
 Check = Literal["files", "grades", "run", "outputs", "budget", "quality"]
 OVERRIDABLE: tuple[Check, ...] = ("run", "quality")
@@ -18,7 +18,7 @@ class Job(BaseModel):
     number: int
     product: Product
     line: LineSettings
-    crop: Crop | None
+    framing: Framing
     running: Path | None
     """The bundle to compare with."""
     known: tuple[str, ...] = ()

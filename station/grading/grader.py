@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from station.config import Crop, Device
+from station.config import AUTO, Device, Framing
 from station.errors import InputError
 from station.grading.bundle import Bundle
 from station.grading.decision import Decision, Policy, Vote, decide
@@ -14,7 +14,7 @@ from station.grading.member import Member
 from station.grading.runtime import Cancel
 from station.imaging.checks import find_flaw, measure
 from station.imaging.pictures import Frame
-from station.imaging.prepare import SIZE, Views, prepare
+from station.imaging.prepare import SIZE, Views, place
 
 __all__ = ["Cancel", "Grader"]
 
@@ -45,7 +45,7 @@ class Grader:
         self,
         frame: Frame,
         policy: Policy,
-        crop: Crop | None = None,
+        framing: Framing = AUTO,
         cancel: Cancel | None = None,
         on_partial: Callable[[Decision], None] | None = None,
     ) -> Decision:
@@ -56,12 +56,13 @@ class Grader:
         cancel = cancel or Cancel()
         started = perf_counter()
         try:
-            views = prepare(frame, self.bundle.manifest.steps, crop)
+            placed = place(frame, framing)
         except InputError as error:
             return decide((), policy, len(self.members), flaw=str(error))
+        views = Views(placed.fitted(), self.bundle.manifest.steps)
         prepared = perf_counter()
         readings = measure(views.plain)
-        flaw = find_flaw(readings, self.bundle.manifest.limits)
+        flaw = placed.flaw or find_flaw(readings, self.bundle.manifest.limits)
         checked = perf_counter()
         votes: list[Vote] = []
         faults: list[str] = []

@@ -1,12 +1,17 @@
 """Any frame to the picture that members see. Training and the line both come through here."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import cv2
+import numpy as np
 
-from station.config import Crop
+from station.config import AUTO, Framing
 from station.errors import InputError
+from station.imaging.calibration import load_calibration
+from station.imaging.finding import SlabError, find_slab
+from station.imaging.outline import Corners, corners_of, onto
 from station.imaging.pictures import Frame, as_frame
 
 Size = tuple[int, int]
@@ -53,21 +58,74 @@ def apply_steps(picture: Frame, steps: Sequence[Step]) -> Frame:
     return picture
 
 
-def fit(frame: Frame, crop: Crop | None = None, size: Size = SIZE) -> Frame:
-    """Cut out the slab, turn it on its side if it is upright, and resize it."""
+@dataclass(frozen=True)
+class Placed:
+    """Where the slab is in a frame."""
+
+    view: Frame
+    """The cropped frame, with its light evened out."""
+    origin: tuple[int, int]
+    """Of the view, in the frame."""
+    corners: Corners | None
+    """In the view. None if the whole view stands for the slab."""
+    flaw: str | None = None
+    """Why the view does not show one whole slab."""
+
+    @property
+    def outline(self) -> Corners:
+        """The corners in the view that become those of `fitted`."""
+        if self.corners is not None:
+            return self.corners
+        height, width = self.view.shape[:2]
+        return np.roll(corners_of((width, height)), int(height > width), axis=0)
+
+    @property
+    def outline_in_frame(self) -> Corners:
+        return self.outline + np.array(self.origin, np.float32)
+
+    def fitted(self, size: Size = SIZE) -> Frame:
+        """The slab alone, straight and on its side."""
+        if self.corners is not None:
+            return _straighten(self.view, self.corners, size)
+        if self.view.shape[0] > self.view.shape[1]:
+            return as_frame(cv2.rotate(resize(self.view, (size[1], size[0])), cv2.ROTATE_90_CLOCKWISE))
+        return resize(self.view, size)
+
+
+def _straighten(view: Frame, corners: Corners, size: Size) -> Frame:
+    # A slab of over twice the size is taken at a multiple of it, for `resize` to halve without aliasing.
+    lengths = np.linalg.norm(corners[[1, 3]] - corners[0], axis=1)
+    width, height = (side << max(0, int(np.log2(length / side))) for side, length in zip(size, lengths, strict=True))
+    large = cv2.warpPerspective(view, onto(corners, (width, height)), (width, height), borderMode=cv2.BORDER_REPLICATE)
+    return resize(as_frame(large), size)
+
+
+def place(frame: Frame, framing: Framing = AUTO) -> Placed:
+    """Crop, even out the light, and look for the slab. A frame that the settings do not fit is an InputError."""
     if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != "uint8" or frame.size == 0:
         raise InputError(f"The frame holds {frame.shape} of {frame.dtype}, not 8-bit colour. Check the pixel format.")
-    if crop is not None:
-        height, width = frame.shape[:2]
-        if crop.x + crop.width > width or crop.y + crop.height > height:
-            raise InputError(
-                f"The crop ends at {crop.x + crop.width}x{crop.y + crop.height}, outside the {width}x{height} frame. "
-                "Correct the crop or the camera's frame size."
-            )
-        frame = frame[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
-    if frame.shape[0] > frame.shape[1]:
-        return as_frame(cv2.rotate(resize(frame, (size[1], size[0])), cv2.ROTATE_90_CLOCKWISE))
-    return resize(frame, size)
+    height, width = frame.shape[:2]
+    crop = framing.crop
+    x, y, right, bottom = (crop.x, crop.y, crop.x + crop.width, crop.y + crop.height) if crop else (0, 0, width, height)
+    if right > width or bottom > height:
+        raise InputError(
+            f"The crop ends at {right}x{bottom}, outside the {width}x{height} frame. "
+            "Correct the crop or the camera's frame size."
+        )
+    part = (slice(y, bottom), slice(x, right))
+    view = load_calibration(framing.calibration).correct(frame, part) if framing.calibration else frame[part]
+    try:
+        return Placed(view, (x, y), find_slab(view, framing.belt))
+    except SlabError as error:
+        return Placed(view, (x, y), None, str(error))
+
+
+def fit(frame: Frame, framing: Framing = AUTO, size: Size = SIZE) -> Frame:
+    """The slab alone, at this size. A frame that does not show one whole slab is a SlabError."""
+    placed = place(frame, framing)
+    if placed.flaw:
+        raise SlabError(placed.flaw)
+    return placed.fitted(size)
 
 
 class Views:
@@ -86,5 +144,5 @@ class Views:
         return self._made[size, steps]
 
 
-def prepare(frame: Frame, steps: Sequence[Step] = (), crop: Crop | None = None) -> Views:
-    return Views(fit(frame, crop), steps)
+def prepare(frame: Frame, steps: Sequence[Step] = (), framing: Framing = AUTO) -> Views:
+    return Views(fit(frame, framing), steps)

@@ -9,6 +9,7 @@ from time import perf_counter
 import numpy as np
 import onnxruntime as ort
 
+from station.config import AUTO, CUT, Framing
 from station.grading.decision import Policy
 from station.grading.grader import Grader
 from station.imaging.pictures import Frame
@@ -38,12 +39,14 @@ class Bench:
     members_ms: dict[str, Times]
 
 
-def time_grader(grader: Grader, frames: Sequence[Frame], runs: int, progress: Progress = silently) -> Bench:
+def time_grader(
+    grader: Grader, frames: Sequence[Frame], runs: int, progress: Progress = silently, framing: Framing = AUTO
+) -> Bench:
     whole = []
     stages, members = defaultdict(list), defaultdict(list)
     for frame in progress(list(islice(cycle(frames), runs)), "Timing the model"):
         started = perf_counter()
-        decision = grader.grade(frame, Policy())
+        decision = grader.grade(frame, Policy(), framing)
         whole.append(1000 * (perf_counter() - started))
         for stage, ms in decision.timings.items():
             stages[stage].append(ms)
@@ -65,6 +68,6 @@ def time_baseline(model: bytes, frames: Sequence[Frame], runs: int, progress: Pr
     ms = []
     for frame in progress(list(islice(cycle(frames), _WARM_UP_RUNS + runs)), "Timing the baseline"):
         started = perf_counter()
-        session.run(None, {PICTURE: fit(frame)[None]})[0].argmax()
+        session.run(None, {PICTURE: fit(frame, CUT)[None]})[0].argmax()
         ms.append(1000 * (perf_counter() - started))
     return Times.of(ms[_WARM_UP_RUNS:])

@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from station.errors import InputError
 from station.grading.familiarity import Floats
 from station.imaging.pictures import read_picture
-from station.imaging.prepare import fit
+from station.imaging.slab_files import read_slab
 from station.learning.data import Data, Slab
 from station.learning.descriptors import lbp_histograms
 from station.learning.groups import find_groups, find_twins, vein_pattern
@@ -68,11 +68,10 @@ def check_data(data: Data, progress: Progress = silently) -> Findings:
     slabs, unreadable, digests, patterns, features = [], [], [], [], []
     for slab in progress(data.slabs, "Reading pictures"):
         try:
-            frame = read_picture(slab.path)
+            frame, picture = read_picture(slab.path), read_slab(slab.path)
         except InputError as error:
             unreadable.append((slab, str(error)))
             continue
-        picture = fit(frame)
         slabs.append(slab)
         digests.append((frame.shape, hashlib.sha256(frame.tobytes()).digest()))
         patterns.append(vein_pattern(picture))

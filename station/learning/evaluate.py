@@ -2,18 +2,20 @@
 
 import numpy as np
 
+from station.config import AUTO, Framing
 from station.errors import InputError
 from station.grading.decision import Policy
 from station.grading.grader import Grader
 from station.imaging.pictures import read_picture
-from station.imaging.prepare import fit
+from station.imaging.prepare import place
+from station.imaging.slab_files import framing_of
 from station.learning.data import Data
 from station.learning.groups import find_groups, vein_pattern
 from station.learning.progress import Progress, silently
 from station.learning.scores import Scores, score
 
 
-def evaluate_bundle(grader: Grader, data: Data, progress: Progress = silently) -> Scores:
+def evaluate_bundle(grader: Grader, data: Data, progress: Progress = silently, framing: Framing = AUTO) -> Scores:
     grades = grader.bundle.grades
     if unknown := [grade for grade in data.grades if grade not in grades]:
         raise InputError(
@@ -22,8 +24,9 @@ def evaluate_bundle(grader: Grader, data: Data, progress: Progress = silently) -
         )
     decisions, patterns = [], []
     for slab in progress(data.slabs, "Grading"):
-        picture = fit(read_picture(slab.path))
-        decision = grader.grade(picture, Policy(min_confidence=0))
+        frame, own = read_picture(slab.path), framing_of(slab.path, framing)
+        picture = place(frame, own).fitted()
+        decision = grader.grade(frame, Policy(min_confidence=0), own)
         if decision.fault:
             raise InputError(f"The model fails on {slab.path}: {decision.fault}. Train or export it again.")
         decisions.append(decision)

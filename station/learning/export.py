@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from station.config import Crop
+from station.config import AUTO, Framing
 from station.errors import InputError
-from station.imaging.pictures import read_picture
-from station.imaging.prepare import fit
+from station.imaging.slab_files import encode_cut, read_slab
 from station.learning.destination import folder_name
 from station.learning.ensemble import FOLDS
 from station.learning.groups import find_groups, vein_pattern
@@ -45,7 +43,7 @@ def export_reviews(
     state_dir: Path,
     product: int,
     out: Path,
-    crop: Crop | None = None,
+    framing: Framing = AUTO,
     grouping: Grouping = "auto",
     progress: Progress = silently,
 ) -> Exported:
@@ -64,15 +62,14 @@ def export_reviews(
         for review in progress(graded, "Writing pictures"):
             if review.picture and (path := find_picture(state_dir, review.picture)):
                 try:
-                    picture = fit(read_picture(path), crop)
+                    picture = read_slab(path, framing)
                 except InputError as error:
                     trouble = str(error)
                     continue
                 # Retraining knows by this name that a model has learned the slab already.
                 files[review] = file = f"{folder_name(review.grade or '')}/{path.name}"
                 (workshop / file).parent.mkdir(exist_ok=True)
-                data = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
-                (workshop / file).write_bytes(data.data)
+                (workshop / file).write_bytes(encode_cut(picture, _JPEG_QUALITY))
                 patterns.append(vein_pattern(picture))
         if not files:
             raise InputError(f"None of the {len(graded)} graded slabs can be written. With the last one: {trouble}")

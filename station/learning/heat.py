@@ -11,12 +11,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from station.config import Crop
+from station.config import Framing
 from station.grading.familiarity import Floats
 from station.grading.grader import Cancel, Grader
 from station.grading.store import Store
+from station.imaging.outline import Corners, onto
 from station.imaging.pictures import Frame, as_frame, read_picture
-from station.imaging.prepare import SIZE, Views, fit, resize
+from station.imaging.prepare import SIZE, Views, place, resize
 
 # Columns and rows of cells. A window is two cells each way.
 _FINE, _COARSE = (16, 8), (10, 5)
@@ -28,11 +29,12 @@ _STRONGEST = 0.6
 _FAINTEST = 0.01
 
 
-def heat_picture(state_dir: Path, model: str, picture: Path, grade: str, crop: Crop | None) -> bytes:
+def heat_picture(state_dir: Path, model: str, picture: Path, grade: str, framing: Framing) -> bytes:
     """The whole frame as a JPEG, with the heat over it."""
     frame = read_picture(picture)
-    heat = heat_map(Grader(Store(state_dir).open(model), "cpu"), fit(frame, crop), grade)
-    return cv2.imencode(".jpg", overlay(frame, heat, crop))[1].tobytes()
+    placed = place(frame, framing)
+    heat = heat_map(Grader(Store(state_dir).open(model), "cpu"), placed.fitted(), grade)
+    return cv2.imencode(".jpg", overlay(frame, heat, placed.outline_in_frame))[1].tobytes()
 
 
 def heat_map(grader: Grader, fitted: Frame, grade: str) -> Floats:
@@ -57,15 +59,13 @@ def heat_map(grader: Grader, fitted: Frame, grade: str) -> Floats:
     return np.asarray(np.clip(heat / max(heat.max(), _FAINTEST), 0, 1), np.float32)
 
 
-def overlay(frame: Frame, heat: Floats, crop: Crop | None) -> Frame:
-    """Undo the crop and the turn of `fit`, so that the heat lies where the camera saw it."""
-    shown = frame.copy()
-    slab = shown[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width] if crop else shown
-    height, width = slab.shape[:2]
-    turned = np.ascontiguousarray(np.rot90(heat)) if height > width else heat
-    share = _STRONGEST * np.clip(cv2.resize(turned, (width, height), interpolation=cv2.INTER_CUBIC), 0, 1)
-    slab[:] = cv2.blendLinear(np.full_like(slab, _GLOW), slab, share, 1 - share)
-    return shown
+def overlay(frame: Frame, heat: Floats, outline: Corners) -> Frame:
+    """Undo the cutting and turning, so that the heat lies where the camera saw it."""
+    size = (SIZE[0] // 2, SIZE[1] // 2)
+    smooth = _STRONGEST * np.clip(cv2.resize(heat, size, interpolation=cv2.INTER_CUBIC), 0, 1)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    share = cv2.warpPerspective(smooth, onto(outline, size), frame.shape[1::-1], flags=flags)
+    return as_frame(cv2.blendLinear(np.full_like(frame, _GLOW), frame, share, 1 - share))
 
 
 def _lean(grader: Grader, picture: Frame, place: int) -> float:

@@ -41,7 +41,7 @@ def shadow(slabs: BinaryIO) -> None:
         if slabs.readinto(frame.data) < frame.nbytes:  # type: ignore[attr-defined]
             return
         began = time.perf_counter()
-        decision = grader.grade(frame, Policy(slab.min_confidence, order.min_members), order.crop)
+        decision = grader.grade(frame, Policy(slab.min_confidence, order.min_members), order.framing)
         tally(report, slab, decision, 1000 * (time.perf_counter() - began))
         with suppress(OSError):  # The disk has its own alarm, and the next slab brings another try.
             write_report(store, report)

@@ -8,8 +8,7 @@ from station.errors import InputError
 from station.grading.familiarity import Floats
 from station.grading.manifest import MAX_GRADES, MIN_GRADES
 from station.imaging.checks import measure
-from station.imaging.pictures import read_picture
-from station.imaging.prepare import fit
+from station.imaging.slab_files import read_slab
 from station.learning.data import Data
 from station.learning.groups import Numbers, find_groups, vein_pattern
 from station.learning.progress import Progress, silently
@@ -41,14 +40,18 @@ def take_survey(data: Data, progress: Progress = silently) -> Survey:
     readings, patterns, unreadable = [], [], []
     for slab in progress(data.slabs, "Reading pictures"):
         try:
-            picture = fit(read_picture(slab.path))
+            picture = read_slab(slab.path)
         except InputError as error:
             unreadable.append(str(error))
             continue
         readings.append(measure(picture))
         patterns.append(vein_pattern(picture))
     if unreadable:
-        raise InputError("\n  ".join([f"{len(unreadable)} of the pictures cannot be read:", *unreadable[:_LISTED]]))
+        raise InputError(
+            "\n  ".join(
+                [f"{len(unreadable)} of the pictures cannot be read, or show no whole slab:", *unreadable[:_LISTED]]
+            )
+        )
 
     groups = find_groups(np.stack(patterns), data.group_names)
     require_groups(data, groups)

@@ -12,8 +12,9 @@ from station.grading.familiarity import Floats
 from station.grading.manifest import RUN_KEY, MemberEntry
 from station.grading.member import FEATURES, PROBABILITIES
 from station.grading.runtime import Session, open_session
-from station.imaging.pictures import Frame, read_picture
-from station.imaging.prepare import Step, prepare
+from station.imaging.pictures import Frame
+from station.imaging.prepare import Step, Views
+from station.imaging.slab_files import read_slab
 from station.learning.groups import FLIPS
 from station.learning.heads import Head
 from station.learning.progress import Progress, silently
@@ -46,7 +47,7 @@ def extract_features(
     sessions = [open_session(trunk.model) for trunk in trunks]
     features: dict[str, Floats] = {}
     for slab, path in enumerate(progress(paths, "Measuring texture")):
-        views = prepare(read_picture(path), steps)
+        views = Views(read_slab(path), steps)
         for trunk, session in zip(trunks, sessions, strict=True):
             picture = views.at(trunk.entry.size, trunk.entry.steps)
             rows = pool(session, [picture[flip] for flip in FLIPS[:flips]])

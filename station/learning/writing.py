@@ -7,16 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import tomlkit
 
+from station.config import CUT
 from station.grading.bundle import LEARNED, MANIFEST
 from station.grading.decision import Decision
 from station.grading.familiarity import Floats
 from station.grading.manifest import FORMAT, Manifest
-from station.imaging.pictures import Frame, read_picture
+from station.imaging.pictures import Frame
 from station.imaging.prepare import fit
+from station.imaging.slab_files import encode_cut, read_slab
 from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.ensemble import Ensemble
 from station.learning.groups import Numbers
@@ -47,7 +48,7 @@ class Lesson:
     """The slabs that reviewers graded at the line."""
 
     def picture(self, slab: int) -> Frame:
-        return self.pictures[slab] if self.pictures else read_picture(self.paths[slab])
+        return self.pictures[slab] if self.pictures else read_slab(self.paths[slab])
 
     def score(self) -> Scores:
         tried = self.survey.only(np.array(list(self.trials)))
@@ -79,9 +80,9 @@ def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
     files = {}
     for slab in _pick_references(lesson.survey, np.array(list(lesson.pictures or lesson.trials))):
         files[slab] = f"{REFERENCE}/{folder_name(lesson.survey.grades[lesson.survey.labels[slab]])}/{slab:05}.jpg"
-        picture = fit(lesson.picture(slab), size=lesson.recipe.reference_size)
+        picture = fit(lesson.picture(slab), CUT, lesson.recipe.reference_size)
         (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
-        (folder / files[slab]).write_bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
+        (folder / files[slab]).write_bytes(encode_cut(picture, 92))
     return files
 
 

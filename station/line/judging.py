@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from station.alarms import Alarm
 from station.config import Config
 from station.grading.decision import Decision, Policy
+from station.imaging.calibration import load_calibration
 from station.line.annunciator import Annunciator
 from station.line.desk import Desk
 from station.line.docket import Docket
@@ -27,6 +28,9 @@ class Judging(Loop):
         self.current: Docket | None = None
         self._models = models
         self._config = config
+        self._framing = config.camera.framing
+        if self._framing.calibration:
+            load_calibration(self._framing.calibration)  # Now, and not during the first slab.
         self._desk = desk
         self._board = board
         self._alarms = alarms
@@ -69,8 +73,7 @@ class Judging(Loop):
         assert docket.frame is not None
         docket.model = model.grader.bundle.hash
         policy = Policy(self._desk.min_confidence(slab.product), model.product.min_members)
-        crop = self._config.camera.crop
-        decision = docket.decision = model.grader.grade(docket.frame, policy, crop, docket.cancel, offer)
+        decision = docket.decision = model.grader.grade(docket.frame, policy, self._framing, docket.cancel, offer)
         took_s = time.monotonic() - docket.grading_at
         self._took_s = max(took_s, self._took_s) if docket.cancel.is_set() else took_s
         if decision.fault:

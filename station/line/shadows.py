@@ -32,7 +32,7 @@ class Shadowing(Loop):
             product=product,
             shadow=shadow,
             device=config.line.device,
-            crop=config.camera.crop,
+            framing=config.camera.framing,
             min_members=config.products[product].min_members,
         )
         self._aside = Aside("station.learning.shadowing", order, config.models.check_memory_mb)

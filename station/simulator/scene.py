@@ -15,7 +15,7 @@ import numpy as np
 from station.camera.source import checksum
 from station.errors import InputError
 from station.imaging.pictures import Frame, read_picture
-from station.imaging.prepare import CAMERA_SIZE, fit
+from station.imaging.prepare import CAMERA_SIZE, place
 from station.simulator.slabs import GRADES, draw_slab, spoil
 
 # A frame, and its true grade if that is known.
@@ -38,7 +38,7 @@ def slabs_from_files(files: Sequence[tuple[Path, str | None]]) -> Supply:
     while True:
         for index in rng.permutation(len(files)):
             path, grade = files[index]
-            yield fit(read_picture(path), size=CAMERA_SIZE), grade
+            yield place(read_picture(path)).fitted(CAMERA_SIZE), grade
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from time import process_time
 from torch import nn
 
 from station.grading.runtime import open_session
-from station.imaging.pictures import read_picture
-from station.imaging.prepare import prepare
+from station.imaging.prepare import Views
+from station.imaging.slab_files import read_slab
 from station.learning.quantise import quicker_of
 from station.learning.recipe import Recipe
 from station.learning.trunks import PICTURE, Trunk, attach_head
@@ -22,7 +22,7 @@ _SAMPLES, _RUNS = 16, 10
 
 
 def measure_cost(recipe: Recipe, grades: int, paths: Sequence[Path]) -> Cost:
-    slabs = [prepare(read_picture(path), recipe.steps) for path in paths[:: max(1, len(paths) // _SAMPLES)]]
+    slabs = [Views(read_slab(path), recipe.steps) for path in paths[:: max(1, len(paths) // _SAMPLES)]]
     parameters, ms = 0, 0.0
     for member in recipe.members:
         pictures = [slab.at(member.size, member.steps) for slab in slabs]

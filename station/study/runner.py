@@ -9,8 +9,7 @@ from time import monotonic, process_time
 import numpy as np
 
 from station.grading.familiarity import Floats
-from station.imaging.pictures import read_picture
-from station.imaging.prepare import fit
+from station.imaging.slab_files import read_slab
 from station.learning.data import Data, read_data
 from station.learning.descriptors import describe
 from station.learning.ensemble import as_photographed
@@ -98,7 +97,7 @@ class Study:
 
     @cached_property
     def _descriptors(self) -> Floats:
-        return np.stack([describe(fit(read_picture(path))) for path in self.progress(self.data.paths, "Measuring LBP")])
+        return np.stack([describe(read_slab(path)) for path in self.progress(self.data.paths, "Measuring LBP")])
 
     def _run_baseline(self, arm: Arm, number: int) -> None:
         started, split = process_time(), self.splits[number]

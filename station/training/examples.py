@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from station.imaging.pictures import Frame, read_picture
-from station.imaging.prepare import Step, prepare
+from station.imaging.pictures import Frame
+from station.imaging.prepare import Step, Views
+from station.imaging.slab_files import read_slab
 from station.learning.groups import Numbers
 from station.learning.published import COPIES
 from station.learning.recipe import MemberRecipe
@@ -96,7 +97,7 @@ def slab_examples(
 
     def read(number: int) -> Frame:
         copy, slab = divmod(number, len(paths))
-        return prepare(read_picture(paths[slab]), steps).at(member.size, member.steps + COPIES[copy])
+        return Views(read_slab(paths[slab]), steps).at(member.size, member.steps + COPIES[copy])
 
     kind = digest(fingerprint(paths, labels), member.size, member.steps, tuple(steps))
     return Examples(kind, np.tile(labels, len(COPIES)), read, memory=memory)

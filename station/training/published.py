@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from station.config import CUT
 from station.errors import InputError
 from station.grading.familiarity import Floats
 from station.grading.member import softmax
@@ -114,7 +115,9 @@ def _textures(source: str, member: MemberRecipe, memory: Memory) -> tuple[Exampl
     if source == GENERATED:
         labels = np.arange(PER_TEXTURE * len(TEXTURES)) % len(TEXTURES)
         kind = digest(GENERATED, member.size, member.steps)
-        drawn = Examples(kind, labels, lambda n: prepare(draw_texture(n)).at(member.size, member.steps), memory=memory)
+        drawn = Examples(
+            kind, labels, lambda n: prepare(draw_texture(n), framing=CUT).at(member.size, member.steps), memory=memory
+        )
         return drawn, len(labels)
     data = read_data(Path(source))
     if len(data.grades) < 2:

@@ -9,12 +9,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.typing import NDArray
 
+from station.config import CUT
 from station.errors import InputError
 from station.grading.bundle import load_bundle
 from station.grading.decision import Decision, Policy
 from station.grading.familiarity import Floats
 from station.grading.grader import Grader
-from station.imaging.pictures import read_picture
+from station.imaging.slab_files import read_slab
 from station.learning.data import Data
 from station.learning.destination import new_bundle
 from station.learning.ensemble import FOLDS, Ensemble, as_photographed, fit_ensemble
@@ -143,6 +144,6 @@ def _require_same_answers(folder: Path, lesson: Lesson) -> None:
     grader.warm()
     for slab, path in enumerate(lesson.paths[:CHECKED]):
         fitted = lesson.ensemble.decide(as_photographed(lesson.features, slab), lesson.survey.readings[slab])
-        loaded = grader.grade(read_picture(path), Policy()).probabilities
+        loaded = grader.grade(read_slab(path), Policy(), CUT).probabilities
         if any(not abs(loaded.get(grade, -1) - share) <= _TOLERANCE for grade, share in fitted.probabilities.items()):
             raise InputError(f"The exported members disagree with the fitted ones on {path}, so no bundle was written.")

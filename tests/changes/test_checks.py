@@ -39,7 +39,7 @@ def check(tmp_path):
     def run(source, running=DEMO, budget_ms=5000, **job):
         (place := tmp_path / f"check-{next(numbers)}").mkdir()
         line = LineSettings(budget_ms=budget_ms, state_dir=tmp_path / "state", device="cpu")
-        usual = {"most_bytes": 10**9, "number": 1, "product": Product(lanes=LANES), "line": line, "crop": None}
+        usual = {"most_bytes": 10**9, "number": 1, "product": Product(lanes=LANES), "line": line, "framing": {}}
         return vet(Job(source=source, copy_to=place / "bundle", running=running, **usual | job))
 
     return run

@@ -8,6 +8,7 @@ import station.console
 from station.alarms import Alarm
 from station.console.language import LANGUAGES, LOCALES, choose, read_catalogue
 from station.imaging.checks import CHECKS
+from station.imaging.finding import REASONS
 from station.records import changes
 
 SOURCES = [("**.py", "python"), ("templates/**.html", "jinja2.ext:babel_extract")]
@@ -20,6 +21,7 @@ def messages():
         yield file, message if isinstance(message, str) else message[0]
     yield from (("alarms", words) for alarm in Alarm for words in (alarm.cause, alarm.action))
     yield from (("checks", check.reason) for check in CHECKS)
+    yield from (("finding", reason) for reason in REASONS)
     yield from (("changes", words) for name, words in vars(changes).items() if name.isupper())
 
 

@@ -4,7 +4,7 @@ import threading
 import numpy as np
 import pytest
 
-from station.config import Crop
+from station.config import Crop, Framing
 from station.errors import InputError
 from station.grading import runtime
 from station.grading.bundle import load_bundle
@@ -89,7 +89,7 @@ def test_partial_decisions_begin_at_the_quorum(grader):
 
 
 def test_frame_that_the_crop_does_not_fit_is_a_bad_picture(grader):
-    decision = grader(SURE).grade(FRAME, Policy(), Crop(x=0, y=0, width=2000, height=100))
+    decision = grader(SURE).grade(FRAME, Policy(), Framing(crop=Crop(x=0, y=0, width=2000, height=100)))
     assert decision.status is Status.BAD_PICTURE
     assert "outside the 1032x532 frame" in decision.reason
 

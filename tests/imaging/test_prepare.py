@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from station.config import Crop
+from station.config import Crop, Framing
 from station.errors import InputError
 from station.imaging.prepare import apply_steps, fit, level_light, prepare, resize
 from station.simulator.slabs import draw_slab
@@ -22,12 +22,12 @@ def test_upright_slab_is_turned_clockwise_not_squashed():
 def test_crop_leaves_the_belt_out():
     frame = np.zeros((300, 600, 3), np.uint8)
     frame[50:250, 100:500] = 200
-    assert fit(frame, Crop(x=100, y=50, width=400, height=200)).min() == 200
+    assert fit(frame, Framing(crop=Crop(x=100, y=50, width=400, height=200))).min() == 200
 
 
 def test_crop_outside_the_frame_names_both_sizes():
     with pytest.raises(InputError, match="ends at 601x200, outside the 600x300 frame"):
-        fit(np.zeros((300, 600, 3), np.uint8), Crop(x=201, y=0, width=400, height=200))
+        fit(np.zeros((300, 600, 3), np.uint8), Framing(crop=Crop(x=201, y=0, width=400, height=200)))
 
 
 @pytest.mark.parametrize("frame", [np.zeros((9, 9), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)])

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from station import SHIPPED
-from station.config import Crop
+from station.config import Crop, Framing
 from station.grading.bundle import load_bundle
 from station.grading.grader import Grader
-from station.imaging.prepare import SIZE, fit
+from station.imaging.prepare import SIZE, fit, place
 from station.learning.heat import heat_map, overlay
 from station.simulator.slabs import draw_slab
 from tests.bundles import colour_member, write_bundle
@@ -39,6 +39,7 @@ def test_member_that_ignores_the_picture_lights_nothing(tmp_path):
 def test_heat_lies_where_the_camera_saw_it(size):
     frame, crop = np.zeros((300, 300, 3), np.uint8), Crop(x=50, y=30, width=size[0], height=size[1])
     frame[40:70, 60:90] = 100
-    heat = cv2.resize(fit(frame, crop)[..., 0] / np.float32(100), (16, 8), interpolation=cv2.INTER_AREA)
-    glow = overlay(np.zeros_like(frame), heat, crop)[..., 2]
+    placed = place(frame, Framing(crop=crop, belt="none"))
+    heat = cv2.resize(placed.fitted()[..., 0] / np.float32(100), (16, 8), interpolation=cv2.INTER_AREA)
+    glow = overlay(np.zeros_like(frame), heat, placed.outline_in_frame)[..., 2]
     assert glow[55, 75] > 100 and glow[100:].max() == glow[:, 120:].max() == 0

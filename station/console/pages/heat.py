@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from station.config import Crop
+from station.config import Framing
 from station.console.language import _
 from station.console.pages.slab import Logged
 from station.console.site import Here
@@ -26,12 +26,12 @@ def heat(site: Here, row: Logged) -> Response:
     grade = row.grade or max(row.probabilities, key=row.probabilities.__getitem__)
     name = f"heat {row.picture}"
     drawn = (job := site.jobs.get(name)) and job.result
-    arguments = (site.state_dir, row.model, picture, grade, site.config.camera.crop)
+    arguments = (site.state_dir, row.model, picture, grade, site.config.camera.framing)
     return Response(drawn or site.jobs.run(name, _draw, *arguments), media_type="image/jpeg")
 
 
-def _draw(state_dir: Path, model: str, picture: Path, grade: str, crop: Crop | None) -> bytes:
+def _draw(state_dir: Path, model: str, picture: Path, grade: str, framing: Framing) -> bytes:
     """Runs in a job's process, and the console's own is spared this import."""
     from station.learning.heat import heat_picture
 
-    return heat_picture(state_dir, model, picture, grade, crop)
+    return heat_picture(state_dir, model, picture, grade, framing)

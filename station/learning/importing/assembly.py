@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import tomlkit
 from onnx import helper
 
+from station.config import CUT
 from station.errors import InputError
 from station.grading.bundle import LEARNED, MANIFEST, load_bundle
 from station.grading.decision import Decision, Policy
@@ -18,7 +18,8 @@ from station.grading.grader import Grader
 from station.grading.manifest import FORMAT, RUN_KEY, Manifest
 from station.imaging.checks import learn_limits
 from station.imaging.pictures import read_picture
-from station.imaging.prepare import Step, fit
+from station.imaging.prepare import Step
+from station.imaging.slab_files import encode_cut, read_slab
 from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.importing.findings import Findings
 from station.learning.importing.report import render_import_report
@@ -76,7 +77,7 @@ def _grade(folder: Path, paths: Sequence[Path], progress: Progress) -> list[Deci
     grader.warm()
     decisions = []
     for path in progress(paths, "Grading"):
-        decisions.append(grader.grade(read_picture(path), Policy(min_confidence=0)))
+        decisions.append(grader.grade(read_slab(path), Policy(min_confidence=0), CUT))
         if fault := decisions[-1].fault:
             raise InputError(f"No bundle was written. On {path}, {fault}. Export that member again.")
     return decisions
@@ -87,6 +88,6 @@ def _write_references(folder: Path, paths: Sequence[Path], survey: Survey) -> di
     for slab in _pick_references(survey, np.arange(len(paths))):
         files[slab] = f"{REFERENCE}/{folder_name(survey.grades[survey.labels[slab]])}/{slab:05}.jpg"
         (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
-        picture = fit(read_picture(paths[slab]))
-        (folder / files[slab]).write_bytes(cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes())
+        picture = read_slab(paths[slab])
+        (folder / files[slab]).write_bytes(encode_cut(picture, 92))
     return files

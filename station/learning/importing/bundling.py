@@ -8,7 +8,8 @@ import numpy as np
 
 from station.errors import InputError
 from station.imaging.pictures import read_picture
-from station.imaging.prepare import Step, prepare
+from station.imaging.prepare import Step, Views
+from station.imaging.slab_files import read_slab
 from station.learning.data import Data
 from station.learning.destination import new_bundle
 from station.learning.importing.assembly import assemble
@@ -61,11 +62,11 @@ def import_models(
             survey = take_survey(data, progress)
             samples = [read_picture(path) for path in data.paths[:: len(data.paths) // 8]]
             upright = any(picture.shape[0] > picture.shape[1] for picture in samples)
-            probe = prepare(samples[0], steps)
+            probe = Views(read_slab(data.paths[0]), steps)
             sources = [
                 open_source(file, own, data.grades, probe, upright) for file, own in zip(files, flags, strict=True)
             ]
-            slabs = (prepare(read_picture(path), steps) for path in progress(data.paths, "Trying settings"))
+            slabs = (Views(read_slab(path), steps) for path in progress(data.paths, "Trying settings"))
             answers = zip(*([source.answers(views) for source in sources] for views in slabs), strict=True)
             members = [
                 find_settings(source, np.stack(rows, axis=1), survey, own)

@@ -11,7 +11,7 @@ import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from station.imaging.pictures import Frame
-from station.imaging.prepare import fit
+from station.imaging.prepare import place
 from station.learning.scores import percent
 from station.records.spreadsheet import as_text
 
@@ -33,7 +33,7 @@ def embedded(kind: str, data: bytes) -> str:
 
 
 def thumbnail(frame: Frame) -> str:
-    picture = fit(frame, size=_THUMBNAIL)
+    picture = place(frame).fitted(_THUMBNAIL)
     return embedded("jpeg", cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())
 
 

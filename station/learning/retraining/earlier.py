@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from station.config import Crop
+from station.config import AUTO, Framing
 from station.errors import InputError
 from station.grading.bundle import LEARNED, Bundle
 from station.grading.familiarity import Floats
@@ -42,7 +42,7 @@ class Example:
     unseen: bool = True
     """Whether the trunks were trained without it."""
     picture: Path | None = None
-    crop: Crop | None = None
+    framing: Framing = AUTO
 
 
 @dataclass(frozen=True)

@@ -21,4 +21,4 @@ def retrain_product(config: Config, product: int, out: Path, progress: Progress 
         )
     state_dir = config.line.state_dir
     least = read_steering(state_dir).min_confidence.get(product, config.products[product].min_confidence)
-    return retrain(load_bundle(folder), state_dir, product, out, config.camera.crop, least, progress)
+    return retrain(load_bundle(folder), state_dir, product, out, config.camera.framing, least, progress)

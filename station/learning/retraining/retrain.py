@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from station.config import Crop
+from station.config import AUTO, Framing
 from station.errors import InputError
 from station.grading.bundle import Bundle, load_bundle
 from station.imaging.checks import find_flaw
-from station.imaging.pictures import Frame, read_picture
-from station.imaging.prepare import fit
+from station.imaging.pictures import Frame
+from station.imaging.slab_files import read_slab
 from station.learning.destination import new_bundle
 from station.learning.ensemble import as_photographed, fit_ensemble
 from station.learning.groups import find_groups
@@ -30,14 +30,14 @@ def retrain(
     state_dir: Path,
     product: int,
     out: Path,
-    crop: Crop | None = None,
+    framing: Framing = AUTO,
     min_confidence: float = 0.5,
     progress: Progress = silently,
 ) -> Outcome:
     earlier = take_apart(bundle)
     reviews = standing_reviews(state_dir, product=product)
     kept, waiting = sort_out(earlier.examples, reviews, withdrawn_pictures(state_dir), bundle.grades)
-    read = look_at(waiting, earlier, state_dir, crop, progress)
+    read = look_at(waiting, earlier, state_dir, framing, progress)
     added = _without_outliers(read, kept)
     before = {(example.name, example.grade) for example in earlier.examples}
     regraded = sum((example.name, example.grade) not in before for example in kept)
@@ -99,7 +99,7 @@ def _nothing_new(product: int, waiting: int, read: int) -> str:
     if waiting:
         return (
             f"None of the {waiting} newly reviewed pictures of product {product} can be read. "
-            "Check the state folder's pictures, and that the camera's crop fits them."
+            "Check the state folder's pictures, and that `station camera snap` finds the slab."
         )
     return f"The model of product {product} has nothing new to learn. Grade some slabs on the console's Review page."
 
@@ -138,4 +138,4 @@ def _reference_candidates(examples: Sequence[Example]) -> dict[int, Frame]:
     pictured = {slab: example.picture for slab, example in enumerate(examples) if example.picture}
     old = [slab for slab in pictured if examples[slab].group]
     new = np.random.default_rng(0).permutation([slab for slab in pictured if not examples[slab].group]).tolist()
-    return {slab: fit(read_picture(pictured[slab]), examples[slab].crop) for slab in old + new[:REFERENCE_PICTURES]}
+    return {slab: read_slab(pictured[slab], examples[slab].framing) for slab in old + new[:REFERENCE_PICTURES]}

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from station.config import Crop
+from station.config import Framing
 from station.errors import InputError
 from station.grading.runtime import cores, open_session
 from station.imaging.checks import measure
-from station.imaging.pictures import read_picture
-from station.imaging.prepare import prepare
+from station.imaging.prepare import Views
+from station.imaging.slab_files import read_slab
 from station.learning.groups import FLIPS, vein_pattern
 from station.learning.progress import Progress
 from station.learning.retraining.backlog import name_of
@@ -52,9 +52,9 @@ def sort_out(
 
 
 def look_at(
-    reviews: Sequence[Review], earlier: Earlier, state_dir: Path, crop: Crop | None, progress: Progress
+    reviews: Sequence[Review], earlier: Earlier, state_dir: Path, framing: Framing, progress: Progress
 ) -> list[Example]:
-    """An example for each review whose picture can be read and cropped."""
+    """An example for each review whose picture can be read, and shows one whole slab."""
     sessions = [open_session(trunk.model) for trunk in earlier.trunks]
     kept = len(earlier.examples[0].features[earlier.trunks[0].entry.name])
     flips = min(kept, next((count for count in (4, 2) if count * len(reviews) <= _MOST_VIEWS), 1))
@@ -63,7 +63,7 @@ def look_at(
         if (path := find_picture(state_dir, review.picture or "")) is None:
             return None
         try:
-            views = prepare(read_picture(path), earlier.recipe.steps, crop)
+            views = Views(read_slab(path, framing), earlier.recipe.steps)
         except InputError:
             return None
         features = {}
@@ -72,7 +72,7 @@ def look_at(
             rows = pool(session, [picture[flip] for flip in FLIPS[:flips]])
             features[trunk.entry.name] = np.tile(rows, (kept // flips, 1))
         grade, plain = review.grade or "", views.plain
-        return Example(path.name, grade, measure(plain), vein_pattern(plain), features, picture=path, crop=crop)
+        return Example(path.name, grade, measure(plain), vein_pattern(plain), features, picture=path, framing=framing)
 
     workers = ThreadPoolExecutor(min(cores(), 4))
     try:

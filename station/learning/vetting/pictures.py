@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from station.config import Crop
+from station.config import AUTO, Framing
 from station.errors import InputError
 from station.grading.bundle import LEARNED, Bundle
-from station.imaging.pictures import Frame, find_pictures, read_picture
-from station.imaging.prepare import fit
+from station.imaging.pictures import Frame, find_pictures
+from station.imaging.slab_files import read_slab
 from station.learning.destination import REFERENCE, folder_name
 from station.records.reviews import reviewed_slabs
 
@@ -57,11 +57,11 @@ def references(bundle: Bundle) -> Pictures:
         }
 
     graded = [(path, folders[path.parent.name]) for path in present if path.parent.name in folders]
-    samples = [Sample(frame, grade, votes(path)) for path, grade, frame in _evenly(graded, MOST_REFERENCES, None)]
+    samples = [Sample(frame, grade, votes(path)) for path, grade, frame in _evenly(graded, MOST_REFERENCES, AUTO)]
     return Pictures("reference", samples, flattering="unseen" not in learned)
 
 
-def reviewed(state_dir: Path, product: int, grades: tuple[str, ...], crop: Crop | None, old: Bundle | None) -> Pictures:
+def reviewed(state_dir: Path, product: int, grades: tuple[str, ...], framing: Framing, old: Bundle | None) -> Pictures:
     """The latest of each grade, without those that the running model was trained on."""
     seen = set(_learned(old, "names").get("names", ())) if old else set()
     slabs = []
@@ -71,10 +71,10 @@ def reviewed(state_dir: Path, product: int, grades: tuple[str, ...], crop: Crop 
         (slab.path, slab.grade) for slab in reversed(slabs) if slab.grade in grades and slab.path.name not in seen
     ]
     most = max(MOST_REVIEWED, 8 * len(grades))
-    return Pictures("reviewed", [Sample(frame, grade) for _, grade, frame in _evenly(graded, most, crop)])
+    return Pictures("reviewed", [Sample(frame, grade) for _, grade, frame in _evenly(graded, most, framing)])
 
 
-def _evenly(graded: list[tuple[Path, str]], most: int, crop: Crop | None) -> list[tuple[Path, str, Frame]]:
+def _evenly(graded: list[tuple[Path, str]], most: int, framing: Framing) -> list[tuple[Path, str, Frame]]:
     """The first of each grade in turn. A picture that cannot be read is no fault of the new model."""
     by_grade: dict[str, list[tuple[Path, str]]] = {}
     for path, grade in graded:
@@ -82,7 +82,7 @@ def _evenly(graded: list[tuple[Path, str]], most: int, crop: Crop | None) -> lis
     found = []
     for path, grade in islice(filter(None, chain.from_iterable(zip_longest(*by_grade.values()))), most):
         with suppress(InputError):
-            found.append((path, grade, fit(read_picture(path), crop)))
+            found.append((path, grade, read_slab(path, framing)))
     return found
 
 

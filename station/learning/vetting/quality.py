@@ -41,7 +41,7 @@ class Quality:
 
     def judge(self) -> Finding:
         job, running = self._job, self._running
-        recent = reviewed(job.line.state_dir, job.number, self._new.grades, job.crop, running)
+        recent = reviewed(job.line.state_dir, job.number, self._new.grades, job.framing, running)
         if not (running and recent.samples and self._compare(recent, running)):
             owner = running
             if owner is None or not (pictures := references(owner)).samples:

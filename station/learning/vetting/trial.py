@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from station.config import CUT
 from station.errors import InputError
 from station.grading.decision import Decision, Policy
 from station.grading.grader import Grader
@@ -34,7 +35,7 @@ class Trial:
         decisions = []
         for frame in frames:
             began, used = time.perf_counter(), time.process_time()
-            decisions.append(decision := self.grader.grade(frame, Policy()))
+            decisions.append(decision := self.grader.grade(frame, Policy(), CUT))
             seconds = time.perf_counter() - began
             # This process waits for all others. On a CPU, it cannot need longer than its threads have worked.
             if self.grader.device == "cpu":
