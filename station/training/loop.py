@@ -48,7 +48,7 @@ class Learner:
         self.network, self.schedule = network, schedule
         dense = {one for layer in network.modules() if isinstance(layer, nn.Linear) for one in layer.parameters()}
         learning = [one for one in network.parameters() if one.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [one for one in learning if one in dense], "weight_decay": 2 * schedule.l2},
             {"params": [one for one in learning if one not in dense]},
         ]

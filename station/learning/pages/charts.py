@@ -85,7 +85,8 @@ def scatter_chart(points: Floats, labels: Numbers, grades: Sequence[str]) -> str
     with _chart(3.6, 3.0 + 0.2 * (len(grades) // 4)) as chart:
         dots = [
             chart.axes.scatter(
-                *points[labels == label].T,
+                points[labels == label, 0],
+                points[labels == label, 1],
                 s=16,
                 color=_COLOURS[label % len(_COLOURS)],
                 marker=_MARKERS[label % len(_MARKERS)],
