@@ -23,12 +23,13 @@ _STRAY_SHARE = 0.005
 _BEYOND = 1.1
 # A block that falls wholly into one fold is far from all the others, and would make any stone familiar.
 _WIDEST = 1.5
+_MANY = 800
 
 
 class ReviewedMargins(Margins):
-    folds = 5
-
     def __init__(self, reviewed: NDArray[np.bool_], groups: Numbers, unseen: Numbers) -> None:
+        # Every fold is another fit, and two thirds of many slabs teach nearly as much as all of them.
+        self.folds = 5 if len(reviewed) < _MANY else 3
         self._reviewed = reviewed
         self._groups = groups
         self._unseen = unseen
