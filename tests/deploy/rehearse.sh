@@ -3,10 +3,13 @@
 #
 #   sudo tests/deploy/rehearse.sh KIT DATA
 #
-# DATA has one subfolder of pictures for each of the grades A, B and C. It needs systemd-container.
+# DATA has one subfolder of pictures for each of the grades A, B and C. It needs debootstrap and
+# systemd-container. The bare Debian that it starts from is kept in $BARE for the next time.
 set -euo pipefail
 
 if [[ ${1:-} != --inside ]]; then
+    bare=${BARE:-/var/tmp/station-bare}
+    [[ -e $bare ]] || debootstrap --variant=minbase --include=systemd,dbus,python3 bookworm "$bare"
     here=$(mktemp -d -p /var/tmp)
     trap 'rm -rf "$here"' EXIT
     cp "$0" "$here/rehearse.sh"
@@ -22,7 +25,7 @@ StandardOutput=tty
 StandardError=tty
 TTYPath=/dev/console
 UNIT
-    systemd-nspawn --quiet --directory=/ --volatile=overlay --private-network --register=no --keep-unit \
+    systemd-nspawn --quiet --directory="$bare" --volatile=overlay --private-network --register=no --keep-unit \
         --link-journal=no --console=read-only --machine=rehearsal --bind-ro="$here:/rehearsal" \
         --bind-ro="$here/rehearsal.service:/etc/systemd/system/rehearsal.service" \
         --bind-ro="$(realpath "$1"):/kit" --bind-ro="$(realpath "$2"):/tiles" \
