@@ -20,8 +20,8 @@ from station.simulator.slabs import GRADES, draw_slab, spoil
 
 # A frame, and its true grade if that is known.
 Supply = Iterator[tuple[Frame, str | None]]
-# The demo bundle learned from lower seeds.
-_FIRST_SEED = 1_000_000
+# Far above those of `station draw`, from which the demo bundle learned.
+_FIRST_SEED = 1_000_000_000
 _READY = 6
 
 
