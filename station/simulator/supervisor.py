@@ -78,13 +78,13 @@ class Supervisor:
             if not self._wanted:
                 return None
             self.starts += 1
-            # In a session of its own, so that Ctrl-C lets the belt run empty before the station stops.
+            # In a process group of its own, so that Ctrl-C lets the belt run empty before the station stops.
             self.process = subprocess.Popen(
                 [*self._command, self.fault],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
-                start_new_session=True,
+                process_group=0,
             )
             return self.process
