@@ -54,7 +54,7 @@ def _plain_number(key: object) -> object:
 Location = Annotated[Path, AfterValidator(_from_file_folder)]
 Word = Annotated[int, Field(ge=1, le=32767, strict=True)]
 ProductNumber = Annotated[int, Field(ge=0, le=32767), BeforeValidator(_plain_number)]
-Device = Literal["auto", "cpu", "cuda"]
+Device = Literal["auto", "cpu", "cuda", "cuda-fp16"]
 Belt = Literal["auto", "dark", "light", "none"]
 # One name can be typed as different code points, and macOS spells folder names in the other form.
 GradeName = Annotated[str, Field(min_length=1), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
@@ -194,6 +194,8 @@ class PlcSettings(Table):
     """The first register of the station block, counted from 0."""
     poll_ms: float = Field(5, ge=1, le=50)
     """The time from one read of the PLC block to the next."""
+    idle_poll_ms: float = Field(20, ge=1, le=50)
+    """The same once no slab has come for 2 s. It saves processor time, but the next slab is seen later."""
     timeout_ms: float = Field(200, ge=10, le=5000)
     """How long a request may take."""
     silence_s: float = Field(1.0, ge=0.2, le=30)

@@ -15,6 +15,7 @@ from station.cli import (
     line,
     log,
     model,
+    optimise,
     plc,
     retrain,
     setup,
@@ -40,6 +41,7 @@ app.add_typer(study.commands)
 data.commands.add_typer(data_check.commands)
 app.add_typer(data.commands, name="data")
 model.commands.add_typer(importing.commands)
+model.commands.add_typer(optimise.commands)
 app.add_typer(model.commands, name="model")
 app.add_typer(user.commands, name="user")
 app.add_typer(plc.commands, name="plc")

@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 Model = Annotated[Path, typer.Option(help="The bundle's folder.")]
 # `config.Device` spelled out, because importing it would make `--help` wait for pydantic.
-DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where the members run.")]
+DeviceOption = Annotated[Literal["auto", "cpu", "cuda", "cuda-fp16"], typer.Option(help="Where the members run.")]
 
 CameraConfig = Annotated[
     Path | None, typer.Option("--config", help="For raw frames: use this station's crop, belt and calibration.")
@@ -74,14 +74,15 @@ def grade(
     from station.grading.decision import Decision, Policy
     from station.imaging.pictures import read_picture
     from station.imaging.slab_files import framing_of
+    from station.learning.parallel import ahead
     from station.status import Status
 
     pictures = [picture for path in paths for picture in pictures_in(path)]
     grader = warm_grader(model, device)
     framing, failed = chosen_framing(config, belt), 0
-    for picture in pictures:
+    for picture, frame in zip(pictures, ahead(read_picture, pictures), strict=True):
         try:
-            decision = grader.grade(read_picture(picture), Policy(min_confidence), framing_of(picture, framing))
+            decision = grader.grade(frame.result(), Policy(min_confidence), framing_of(picture, framing))
         except InputError as error:
             decision = Decision(Status.NO_PICTURE, typer.format_filename(str(error)))
         if decision.fault or decision.status is Status.NO_PICTURE:

@@ -29,6 +29,10 @@ Textures = Annotated[
     typer.Option(help="Published networks: pretrain on a folder of texture classes, on `generated`, or on `none`."),
 ]
 TextureEpochs = Annotated[int | None, typer.Option(help="Published networks: the epochs of pretraining.")]
+Ordered = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="The grades from best to worst: A for C then costs more than A for B."),
+]
 _RECIPE = "The name of a shipped recipe, or a TOML file."
 
 
@@ -40,6 +44,7 @@ def train(
     size: Size = None,
     epochs: Epochs = None,
     seed: Seed = None,
+    ordered: Ordered = None,
     freeze: Freeze = None,
     textures: Textures = None,
     texture_epochs: TextureEpochs = None,
@@ -65,7 +70,7 @@ def train(
         textures=textures,
         texture_epochs=texture_epochs,
         filtered_copies=filtered_copies,
-    )
+    ).for_grades(slabs.grades, ordered)
     require_networks(plan)
     from station.training.train import train as make_bundle
 
@@ -92,6 +97,7 @@ def evaluate(
     epochs: Epochs = None,
     config: grade.CameraConfig = None,
     belt: grade.BeltOption = None,
+    ordered: Ordered = None,
     device: grade.DeviceOption = "auto",
     json: Json = False,
 ) -> None:
@@ -99,7 +105,7 @@ def evaluate(
     from station.errors import InputError
     from station.learning.data import read_data
 
-    if model is not None and (recipe, folds, size, epochs) == (None, None, None, None):
+    if model is not None and {recipe, folds, size, epochs, ordered} == {None}:
         from station.learning.evaluate import evaluate_bundle
 
         slabs, grader = read_data(data), grade.warm_grader(model, device)
@@ -109,7 +115,8 @@ def evaluate(
         from station.learning.recipe import load_recipe
         from station.training.members import require_networks
 
-        slabs, plan = read_data(data), load_recipe(recipe, size, epochs)
+        slabs = read_data(data)
+        plan = load_recipe(recipe, size, epochs).for_grades(slabs.grades, ordered)
         require_networks(plan)
         from station.training.train import cross_validate
 
@@ -117,7 +124,7 @@ def evaluate(
             scores = cross_validate(slabs, plan, folds, progress)
     else:
         raise InputError(
-            "Give either --model or --recipe. Only --recipe goes with --folds, --size and --epochs, "
+            "Give either --model or --recipe. Only --recipe goes with --folds, --size, --epochs and --ordered, "
             "and only --model with --config and --belt."
         )
     if json:

@@ -74,6 +74,12 @@ def print_scores(scores: "Scores") -> None:
         f"Accuracy {percent(scores.accuracy)} (95% interval {percent(low)} to {percent(high)}), MCC {scores.mcc:.2f}"
     )
     out.print(f"{scores.pictures} pictures in {scores.groups} groups of look-alikes")
+    out.print(f"Expected calibration error {percent(scores.calibration_error)}")
+    if off := scores.distance:
+        out.print(
+            f"In the order {', '.join(off.ordered)}: {off.mean_grades_off:.2f} grades off on average, "
+            f"and {percent(off.far_off_share)} of slabs two or more"
+        )
     refused = ", ".join(f"{count} {reason}" for reason, count in scores.refused.items())
     out.print(f"Refused by the picture checks: {refused or 'none'}")
 

@@ -83,7 +83,7 @@ class Checkup:
                 check_fit(bundle := load_bundle(standing.folder), number, self._config.products[number])
                 device = self._config.line.device
                 loaded[bundle.hash] = loaded.get(bundle.hash) or warm_grader(
-                    bundle, "auto" if device == "cuda" else device
+                    bundle, "auto" if device.startswith("cuda") else device
                 )
             except InputError as error:
                 yield "failed", f"Product {number}: {error}"
@@ -110,7 +110,7 @@ class Checkup:
 
     def device(self) -> Iterator[tuple[Level, str]]:
         devices = {grader.device for grader in self._graders.values()}
-        if self._config.line.device == "cuda" and "cpu" in devices:
+        if self._config.line.device.startswith("cuda") and "cpu" in devices:
             raise InputError(NO_CUDA)
         yield (
             ("ok", f"models run on {' and '.join(sorted(devices))}") if devices else ("skipped", "No model is loaded.")

@@ -9,7 +9,11 @@ from typing import Literal
 
 import numpy as np
 
-from station.grading.bundle import LEARNED
+from station.config import read_toml
+from station.errors import InputError
+from station.grading.bundle import LEARNED, MANIFEST
+from station.grading.decision import choose
+from station.grading.manifest import Manifest
 from station.records.reviews import Guess, guesses
 
 ENOUGH = 50
@@ -53,10 +57,11 @@ def _out_of_fold(folder: Path) -> list[Guess]:
     try:
         with np.load(folder / LEARNED, allow_pickle=False) as learned:
             votes, labels = learned["unseen_probabilities"], learned["labels"][learned["unseen"]]
-        return [
-            Guess(float(vote.max()), bool(vote.argmax() == label), False)
-            for vote, label in zip(votes, labels, strict=True)
-            if vote.any()
-        ]
-    except (OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error):
+        manifest, tried = read_toml(folder / MANIFEST, Manifest), []
+        for vote, label in zip(votes, labels, strict=True):
+            if vote.any():
+                grade, confidence = choose(dict(zip(manifest.grades, vote.tolist(), strict=True)), manifest.ordered)
+                tried.append(Guess(confidence, grade == manifest.grades[label], False))
+        return tried
+    except (InputError, OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error):
         return []

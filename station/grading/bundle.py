@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from io import BufferedReader
+from io import SEEK_END, BufferedReader
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +51,10 @@ class Bundle:
     def read(self, file: str) -> bytes:
         with self.open(file) as stream:
             return stream.read()
+
+    def size(self, file: str) -> int:
+        with _open(self.folder, file) as stream:
+            return stream.seek(0, SEEK_END)
 
     def familiarity(self) -> dict[str, Familiarity]:
         """What learned stone looks like to each member, by name. A bundle made elsewhere may have none."""

@@ -1,6 +1,6 @@
 """The rule that turns the members' votes into a grade, or sends the slab to the manual lane."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -46,6 +46,19 @@ class Decision:
         return None if self.status.graded else self.reason.partition(":")[0]
 
 
+def choose(probabilities: Mapping[str, float], ordered: Sequence[str] | None = None) -> tuple[str, float]:
+    """The grade whose expected cost is least, and the confidence: 1 less that cost.
+
+    Any mistake costs 1, which makes them the likeliest grade and its probability. With `ordered` grades, it costs
+    the number of grades that it is off.
+    """
+    if ordered is None:
+        return max(probabilities.items(), key=lambda item: item[1])
+    shares = [probabilities[grade] for grade in ordered]
+    costs = [sum(share * abs(true - given) for true, share in enumerate(shares)) for given in range(len(shares))]
+    return ordered[costs.index(min(costs))], max(0.0, 1 - min(costs))
+
+
 def decide(
     votes: Sequence[Vote],
     policy: Policy,
@@ -55,6 +68,7 @@ def decide(
     strangeness: float = 0.0,
     fault: str | None = None,
     cancelled: bool = False,
+    ordered: Sequence[str] | None = None,
 ) -> Decision:
     """Average the votes that have come from a bundle's `members`; send the slab to the manual lane when in doubt.
 
@@ -62,8 +76,7 @@ def decide(
     """
     grades = votes[0].probabilities if votes else {}
     mean = {grade: fmean(vote.probabilities[grade] for vote in votes) for grade in grades}
-    best = max(mean, key=mean.__getitem__, default=None)
-    confidence = max(mean.values(), default=0.0)
+    best, confidence = choose(mean, ordered) if votes else (None, 0.0)
 
     if cancelled:
         status, reason = Status.OVER_BUDGET, f"over budget: {len(votes)} of {members} members had finished"

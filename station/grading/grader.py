@@ -1,7 +1,9 @@
-"""Frame to decision: preparation, picture checks, then the members one after another."""
+"""Frame to decision: preparation, picture checks, and the members."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -10,16 +12,18 @@ from station.config import AUTO, Device, Framing
 from station.errors import InputError
 from station.grading.bundle import Bundle
 from station.grading.decision import Decision, Policy, Vote, decide
-from station.grading.member import Member
-from station.grading.runtime import Cancel
+from station.grading.member import Answer, Member, are_probabilities
+from station.grading.runtime import Cancel, cores, tries_cuda
 from station.imaging.checks import find_flaw, measure
 from station.imaging.pictures import Frame
 from station.imaging.prepare import SIZE, Views, place
 
 __all__ = ["Cancel", "Grader"]
 
-# Wide enough for the rounding of an fp16 softmax.
-_SUM_TOLERANCE = 0.02
+# A member with a larger file keeps every core busy by itself. A smaller one loses much of its time to waking threads.
+_SMALL_BYTES = 16_000_000
+
+_Timed = tuple[Answer, float]
 
 
 class Grader:
@@ -27,7 +31,12 @@ class Grader:
 
     def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
         self.bundle = bundle
-        self.members = [Member(bundle, entry, device) for entry in bundle.manifest.members]
+        entries = bundle.manifest.members
+        small = not tries_cuda(device) and all(bundle.size(entry.file) <= _SMALL_BYTES for entry in entries)
+        at_once = min(len(entries), cores()) if small else 1
+        self.members = [Member(bundle, entry, device, threads=cores() // at_once) for entry in entries]
+        self._crew = ThreadPoolExecutor(at_once, "member") if at_once > 1 else None
+        self._took_ms = dict.fromkeys(self.members, 0.0)
         self.device = "cuda" if all(member.device == "cuda" for member in self.members) else "cpu"
         self._familiarity = bundle.familiarity()
 
@@ -61,6 +70,7 @@ class Grader:
             return decide((), policy, len(self.members), flaw=str(error))
         views = Views(placed.fitted(), self.bundle.manifest.steps)
         prepared = perf_counter()
+        answers = self._start(views, cancel, in_order=policy.quorum(len(self.members)) < len(self.members))
         readings = measure(views.plain)
         flaw = placed.flaw or find_flaw(readings, self.bundle.manifest.limits)
         checked = perf_counter()
@@ -76,18 +86,19 @@ class Grader:
                 strangeness=readings.get("strangeness", 0.0),
                 fault="; ".join(faults) or None,
                 cancelled=cancel.is_set(),
+                ordered=self.bundle.manifest.ordered,
             )
             seconds = {"prepare": prepared - started, "checks": checked - prepared, "members": perf_counter() - checked}
             return replace(decision, readings=dict(readings), timings={stage: 1000 * s for stage, s in seconds.items()})
 
         # Members vote on a flawed picture too, so that its record shows what the model made of it.
-        for entry, member in zip(self.bundle.manifest.members, self.members, strict=True):
-            if cancel.is_set():
-                break
-            if on_partial and len(votes) >= policy.quorum(len(self.members)):
+        # Votes count in the bundle's order, whichever is ready first, so a slab's result does not hang on a race.
+        # Every member is waited for, also after a cancel, so that none is still at work when the next slab comes.
+        for entry, answer in zip(self.bundle.manifest.members, answers, strict=True):
+            if on_partial and not cancel.is_set() and len(votes) >= policy.quorum(len(self.members)):
                 on_partial(so_far())
             try:
-                vote, strangeness = self._ask(entry.name, member, views, cancel, judge="strangeness" not in readings)
+                vote, strangeness = self._count(entry.name, *answer(), judge="strangeness" not in readings)
             except Exception as error:  # Whatever a member does, the slab needs its answer.
                 if not cancel.is_set():
                     faults.append(f"{entry.file} failed: {' '.join(str(error).split()) or type(error).__name__}")
@@ -97,14 +108,31 @@ class Grader:
                 readings["strangeness"] = strangeness
         return so_far()
 
-    def _ask(self, name: str, member: Member, views: Views, cancel: Cancel, judge: bool) -> tuple[Vote, float | None]:
-        """A member's vote and, if it is to `judge`, how strange it finds the stone."""
+    def _start(self, views: Views, cancel: Cancel, in_order: bool) -> list[Callable[[], _Timed]]:
+        """For each member, a call that gives its answer. Small members set off at once, one on each core."""
+        if self._crew is None:
+            return [partial(self._ask, member, views, cancel) for member in self.members]
+        # With the slowest first, the cores finish closest together.
+        queue = self.members if in_order else sorted(self.members, key=lambda member: -self._took_ms[member])
+        running: dict[Member, Future[_Timed]] = {
+            member: self._crew.submit(self._ask, member, views, cancel) for member in queue
+        }
+        return [running[member].result for member in self.members]
+
+    def _ask(self, member: Member, views: Views, cancel: Cancel) -> _Timed:
+        if cancel.is_set():
+            raise TimeoutError
         started = perf_counter()
         answer = member.run(views, cancel)
+        self._took_ms[member] = ms = 1000 * (perf_counter() - started)
+        return answer, ms
+
+    def _count(self, name: str, answer: Answer, ms: float, judge: bool) -> tuple[Vote, float | None]:
+        """A member's vote and, if it is to `judge`, how strange it finds the stone."""
         grades, shares = self.bundle.grades, answer.probabilities
         if len(shares) != len(grades):
             raise ValueError(f"it gives {len(shares)} outputs, but model.toml lists {len(grades)} grades")
-        if not (shares.min() >= 0 and abs(shares.sum() - 1) <= _SUM_TOLERANCE):
+        if not are_probabilities(shares):
             raise ValueError(f"its outputs are not probabilities (least {shares.min():.3g}, sum {shares.sum():.3g})")
         strangeness = None
         if judge and name in self._familiarity:
@@ -115,4 +143,4 @@ class Grader:
             if not np.isfinite(strangeness):
                 raise ValueError("its features are not numbers")
         probabilities = dict(zip(grades, np.minimum(shares, 1).tolist(), strict=True))
-        return Vote(name, probabilities, 1000 * (perf_counter() - started)), strangeness
+        return Vote(name, probabilities, ms), strangeness

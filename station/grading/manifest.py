@@ -66,8 +66,12 @@ class Manifest(Table):
     format: int
     run: str | None = None
     recipe: str | None = None
+    optimised_from: str | None = None
+    """The hash of the model that `station model optimise` made this one from."""
     grades: tuple[GradeName, ...] = Field(min_length=MIN_GRADES, max_length=MAX_GRADES)
     """In the order of the outputs of every member that has no `order` of its own."""
+    ordered: tuple[GradeName, ...] | None = None
+    """The grades from best to worst, where a mistake costs more the further off it is."""
     steps: tuple[Step, ...] = ()
     limits: dict[Measure, Range] = Field(default_factory=dict)
     members: tuple[MemberEntry, ...] = Field(min_length=1, max_length=32)
@@ -91,6 +95,8 @@ class Manifest(Table):
             raise ValueError("grades: a name is listed twice")
         if len({member.name for member in self.members}) < len(self.members):
             raise ValueError("members: two files have the same name")
+        if self.ordered is not None and sorted(self.ordered) != sorted(self.grades):
+            raise ValueError(f"ordered: list each of {', '.join(self.grades)} once")
         for member in self.members:
             if member.order is not None and sorted(member.order) != sorted(self.grades):
                 raise ValueError(f"members: the order of {member.file} must list each of {', '.join(self.grades)} once")

@@ -66,7 +66,7 @@ def parse_onnx(data: bytes, path: Path) -> "ModelProto":
     raise InputError(f"{path} is not an ONNX file. Copy the right file, or export the model as ONNX.")
 
 
-def open_onnx(data: bytes, path: Path, device: Device = "cpu") -> Session:
+def open_onnx(data: bytes, path: Path, device: Device = "cpu", threads: int | None = None) -> Session:
     """Load a model that is whole in itself. `path` only names it in messages."""
     _require_onnx_start(data, path)
     # The runtime would look for a side file in the working directory, and no hash would cover it.
@@ -76,7 +76,7 @@ def open_onnx(data: bytes, path: Path, device: Device = "cpu") -> Session:
             "Make a bundle of it with `station model import`."
         )
     try:
-        return open_session(data, device)
+        return open_session(data, device, threads)
     except InputError:
         raise
     except Exception as error:  # The runtime's errors share no base class.

@@ -2,12 +2,18 @@
 
 import ctypes
 import os
-from typing import Any, Literal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal
 
 import onnxruntime as ort
+from numpy.typing import NDArray
 
 from station.config import Device
 from station.errors import InputError
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # Members are small: more threads than this spend their time waking each other.
@@ -36,20 +42,65 @@ class Cancel:
         return bool(self.options.terminate)
 
 
-def open_session(model: bytes, device: Device = "cpu") -> Session:
+def open_session(model: bytes, device: Device = "cpu", threads: int | None = None) -> Session:
+    options = _quiet_options()
+    options.intra_op_num_threads = min(threads or cores(), _MAX_THREADS)
+    # A finished member's spinning threads would take the cores from the next member, and from the PLC's thread.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    providers = [_CUDA, _CPU] if tries_cuda(device) else [_CPU]
+    try:
+        # The runtime's own fallback prints to standard output, and would move a failed run to the CPU unannounced.
+        session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
+    except Exception:  # The runtime's errors share no base class.
+        if device != "auto" or _CUDA not in providers:
+            raise
+        return open_session(model, "cpu", threads)
+    if device.startswith("cuda") and device_of(session) != "cuda":
+        raise InputError(NO_CUDA)
+    return session
+
+
+class Buffers:
+    """A session's input and outputs, bound once to memory on its device. For one run at a time, of one shape."""
+
+    def __init__(self, session: Session, picture: str, outputs: list[str]) -> None:
+        self._session, self._name, self._device = session, picture, device_of(session)
+        self._binding = session.io_binding()
+        self._picture: Any = None
+        for output in outputs:
+            self._binding.bind_output(output, self._device)
+
+    def run(self, batch: NDArray[Any], cancel: Cancel) -> list[NDArray[Any]]:
+        if self._picture is None:
+            picture = ort.OrtValue.ortvalue_from_shape_and_type(batch.shape, batch.dtype.type, self._device)
+            self._binding.bind_ortvalue_input(self._name, picture)
+            self._picture = picture
+        self._picture.update_inplace(batch)
+        self._session.run_with_iobinding(self._binding, cancel.options)
+        return list(self._binding.copy_outputs_to_cpu())
+
+
+def simplified(model: bytes) -> "ModelProto":
+    """With its constants worked out and its batch norms folded into convolutions, and still standard ONNX."""
+    import onnx
+
+    options = _quiet_options()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    with TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = str(path := Path(scratch, "model.onnx"))
+        ort.InferenceSession(model, options, providers=[_CPU], enable_fallback=False)
+        return onnx.load(path)
+
+
+def _quiet_options() -> Any:
     options = ort.SessionOptions()
     # Errors come back as exceptions; the runtime need not print them as well.
     options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = min(cores(), _MAX_THREADS)
-    # A finished member's spinning threads would take the cores from the next member, and from the PLC's thread.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    providers = [_CUDA, _CPU] if device != "cpu" and _load_cuda() else [_CPU]
-    session = ort.InferenceSession(model, options, providers=providers)
-    # Or a failed run would be tried again on another device, unannounced.
-    session.disable_fallback()
-    if device == "cuda" and device_of(session) != "cuda":
-        raise InputError(NO_CUDA)
-    return session
+    return options
+
+
+def tries_cuda(device: Device) -> bool:
+    return device != "cpu" and _load_cuda()
 
 
 def device_of(session: Session) -> Literal["cpu", "cuda"]:

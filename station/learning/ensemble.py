@@ -28,6 +28,7 @@ class Ensemble:
     heads: dict[str, Head]
     familiarity: dict[str, Familiarity]
     limits: dict[Measure, Range]
+    ordered: tuple[str, ...] | None = None
 
     def decide(self, features: Mapping[str, Floats], readings: Mapping[str, float]) -> Decision:
         """What the line would decide for a slab with these features, at any confidence."""
@@ -42,6 +43,7 @@ class Ensemble:
             len(votes),
             flaw=find_flaw(readings, self.limits),
             strangeness=self.familiarity[judge].strangeness(features[judge]),
+            ordered=self.ordered,
         )
 
 
@@ -88,7 +90,7 @@ def fit_ensemble(
     so they alone set the calibration and the edge of familiar stone. Heads that were `trained` with their trunks
     stay as they are.
     """
-    margins = margins or Margins()
+    margins, ordered = margins or Margins(), recipe.for_grades(survey.grades).ordered
     folds = deal_folds(survey.labels, survey.groups, margins.folds)
 
     def fit_on(slabs: Numbers) -> Ensemble:
@@ -100,6 +102,7 @@ def fit_ensemble(
             else {name: fit_head(rows[slabs], labels, len(grades), recipe.ridge) for name, rows in features.items()},
             {name: margins.familiarity(rows, slabs) for name, rows in features.items()},
             margins.limits(survey, slabs),
+            ordered,
         )
 
     without = {

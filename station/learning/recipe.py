@@ -1,13 +1,14 @@
 """A recipe says which members to make. It is a TOML file; the shipped ones are in `models/recipes`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from station import SHIPPED
-from station.config import Table, read_toml
+from station.config import GradeName, Table, read_toml
 from station.errors import InputError
 from station.grading.manifest import MemberEntry, WrittenSize, parse_size
 from station.imaging.prepare import SIZE, Step
@@ -61,6 +62,8 @@ class MemberRecipe(Table):
 class Recipe(Table):
     name: str = ""
     steps: tuple[Step, ...] = ()
+    ordered: tuple[GradeName, ...] | None = None
+    """The grades from best to worst, where a mistake costs more the further off it is."""
     epochs: int = Field(0, ge=0, le=MAX_EPOCHS)
     """With none, the networks stay as pretrained and only their heads are fitted."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
@@ -72,6 +75,16 @@ class Recipe(Table):
     """How many times further out than that edge a slab is refused."""
     reference_size: WrittenSize = SIZE
     members: tuple[MemberRecipe, ...] = Field(min_length=1, max_length=32)
+
+    def for_grades(self, grades: Sequence[str], ordered: str | None = None) -> Self:
+        """Refuse an order that is not of these grades. `ordered` comes from the command line and overrides it."""
+        order = self.ordered if ordered is None else tuple(grade.strip() for grade in ordered.split(","))
+        if order is not None and sorted(order) != sorted(grades):
+            raise InputError(
+                f"The order {','.join(order)} does not fit the pictures. List each of {', '.join(grades)} once, "
+                "from best to worst."
+            )
+        return self.model_copy(update={"ordered": order})
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -41,7 +41,15 @@ def worst_mistakes(
     ]
 
 
-def render_report(manifest: Manifest, scores: Scores, pictures: int, mistakes: Sequence[Figure] = ()) -> str:
+def render_report(
+    manifest: Manifest,
+    scores: Scores,
+    pictures: int,
+    mistakes: Sequence[Figure] = (),
+    template: str = "report.html",
+    **opening: object,
+) -> str:
+    """Another `template` extends the usual one with its own opening."""
     confusion = np.array(scores.confusion)
     mix_ups = [
         _MixUp(scores.grades[true], scores.grades[given], int(count), sum(scores.confusion[true]))
@@ -49,7 +57,7 @@ def render_report(manifest: Manifest, scores: Scores, pictures: int, mistakes: S
         if count and true != given
     ]
     return render(
-        "report.html",
+        template,
         manifest=manifest,
         scores=scores,
         pictures=pictures,
@@ -58,4 +66,5 @@ def render_report(manifest: Manifest, scores: Scores, pictures: int, mistakes: S
         chart=manual_lane_chart(scores.settings),
         mistakes=mistakes,
         measures=[(METRICS[name], written(name, float(value))) for name, value in measures(confusion).items()],
+        **opening,
     )

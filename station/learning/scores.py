@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from station.grading.decision import Decision
+from station.grading.decision import Decision, choose
 from station.learning.groups import Numbers
 
 MIN_CONFIDENCES = (0.0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _RESAMPLES = 2000
+_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,16 @@ class Setting:
     """Among the slabs that were graded; None when there were none."""
     mean_confidence: float | None
     """Close to `accuracy` when the probabilities are calibrated."""
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far off the chosen grade is, over every picture."""
+
+    ordered: tuple[str, ...]
+    mean_grades_off: float
+    far_off_share: float
+    """Two grades or more."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +52,19 @@ class Scores:
     refused: dict[str, int]
     """How many pictures each check sent to the manual lane."""
     settings: list[Setting]
+    calibration_error: float
+    """The mean gap between the likeliest grade's probability and how often it is right, in ten bins."""
+    distance: Distance | None
+    """For ordered grades."""
 
 
-def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Numbers, groups: Numbers) -> Scores:
+def score(
+    decisions: Sequence[Decision],
+    grades: tuple[str, ...],
+    labels: Numbers,
+    groups: Numbers,
+    ordered: tuple[str, ...] | None = None,
+) -> Scores:
     """The decisions must have every member's vote, and be made with a `min_confidence` of 0."""
 
     def likeliest(probabilities: Sequence[dict[str, float]]) -> Numbers:
@@ -55,12 +76,17 @@ def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Number
     np.add.at(confusion, (labels, given), 1)
     confidence = np.array([decision.confidence for decision in decisions])
     passed = np.array([decision.status.graded for decision in decisions])
+    chosen = np.array([grades.index(choose(decision.probabilities, ordered)[0]) for decision in decisions])
+    places = np.array([(ordered or grades).index(grade) for grade in grades])
+    off = np.abs(places[chosen] - places[labels])
 
     def setting(least: float) -> Setting:
         graded = passed & (confidence >= least)
         if not graded.any():
             return Setting(least, 1.0, None, None)
-        return Setting(least, float(1 - graded.mean()), float(right[graded].mean()), float(confidence[graded].mean()))
+        return Setting(
+            least, float(1 - graded.mean()), float((off[graded] == 0).mean()), float(confidence[graded].mean())
+        )
 
     return Scores(
         pictures=len(decisions),
@@ -76,7 +102,14 @@ def score(decisions: Sequence[Decision], grades: tuple[str, ...], labels: Number
         },
         refused=dict(Counter(decision.refusal for decision in decisions if decision.refusal)),
         settings=[setting(least) for least in MIN_CONFIDENCES],
+        calibration_error=_calibration_error([max(one.probabilities.values()) for one in decisions], right.tolist()),
+        distance=Distance(ordered, float(off.mean()), float((off > 1).mean())) if ordered else None,
     )
+
+
+def _calibration_error(probabilities: Sequence[float], right: Sequence[bool]) -> float:
+    bins = np.minimum(np.multiply(probabilities, _BINS).astype(np.intp), _BINS - 1)
+    return float(np.abs(np.bincount(bins, np.subtract(probabilities, right))).sum() / len(right))
 
 
 def _mcc(confusion: Numbers) -> float:

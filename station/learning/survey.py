@@ -11,6 +11,7 @@ from station.imaging.checks import measure
 from station.imaging.slab_files import read_slab
 from station.learning.data import Data
 from station.learning.groups import Numbers, find_groups, vein_pattern
+from station.learning.parallel import ahead
 from station.learning.progress import Progress, silently
 
 MIN_PER_GRADE = 4
@@ -38,9 +39,9 @@ class Survey:
 def take_survey(data: Data, progress: Progress = silently) -> Survey:
     require_enough(data)
     readings, patterns, unreadable = [], [], []
-    for slab in progress(data.slabs, "Reading pictures"):
+    for read in ahead(read_slab, progress(data.paths, "Reading pictures")):
         try:
-            picture = read_slab(slab.path)
+            picture = read.result()
         except InputError as error:
             unreadable.append(str(error))
             continue

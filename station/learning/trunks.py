@@ -17,6 +17,7 @@ from station.imaging.prepare import Step, Views
 from station.imaging.slab_files import read_slab
 from station.learning.groups import FLIPS
 from station.learning.heads import Head
+from station.learning.parallel import ahead
 from station.learning.progress import Progress, silently
 
 PICTURE = "picture"
@@ -44,13 +45,19 @@ def extract_features(
     flips: int = len(FLIPS),
 ) -> dict[str, Floats]:
     """For each member: slab x flip x feature. They come from the very graph that the line will run."""
-    sessions = [open_session(trunk.model) for trunk in trunks]
-    features: dict[str, Floats] = {}
-    for slab, path in enumerate(progress(paths, "Measuring texture")):
+    sessions = [open_session(trunk.model, threads=1) for trunk in trunks]
+
+    def measure(path: Path) -> list[Floats]:
         views = Views(read_slab(path), steps)
-        for trunk, session in zip(trunks, sessions, strict=True):
-            picture = views.at(trunk.entry.size, trunk.entry.steps)
-            rows = pool(session, [picture[flip] for flip in FLIPS[:flips]])
+        pictures = [views.at(trunk.entry.size, trunk.entry.steps) for trunk in trunks]
+        return [
+            pool(session, [picture[flip] for flip in FLIPS[:flips]])
+            for session, picture in zip(sessions, pictures, strict=True)
+        ]
+
+    features: dict[str, Floats] = {}
+    for slab, measured in enumerate(ahead(measure, progress(paths, "Measuring texture"))):
+        for trunk, rows in zip(trunks, measured.result(), strict=True):
             if slab == 0:
                 features[trunk.entry.name] = np.empty((len(paths), *rows.shape), np.float32)
             features[trunk.entry.name][slab] = rows
@@ -83,5 +90,10 @@ def attach_head(trunk: Trunk, head: Head, run: str) -> bytes:
         ]
     )
     model.graph.output.insert(0, helper.make_tensor_value_info(PROBABILITIES, TensorProto.FLOAT, [1, len(head.bias)]))
-    helper.set_model_props(model, {RUN_KEY: run})
+    return stamped(model, run)
+
+
+def stamped(model: onnx.ModelProto, run: str) -> bytes:
+    """A member's file, which names the run that made it."""
+    helper.set_model_props(model, {entry.key: entry.value for entry in model.metadata_props} | {RUN_KEY: run})
     return bytes(model.SerializeToString())

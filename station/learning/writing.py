@@ -1,7 +1,7 @@
 """The files of a bundle."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,7 @@ from station.grading.decision import Decision
 from station.grading.familiarity import Floats
 from station.grading.manifest import FORMAT, Manifest
 from station.imaging.pictures import Frame
-from station.imaging.prepare import fit
+from station.imaging.prepare import SIZE, Size, fit
 from station.imaging.slab_files import encode_cut, read_slab
 from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.learning.ensemble import Ensemble
@@ -52,37 +52,49 @@ class Lesson:
 
     def score(self) -> Scores:
         tried = self.survey.only(np.array(list(self.trials)))
-        return score(list(self.trials.values()), tried.grades, tried.labels, tried.groups)
+        return score(list(self.trials.values()), tried.grades, tried.labels, tried.groups, self.recipe.ordered)
+
+
+def new_run() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / MANIFEST).write_text(tomlkit.dumps(manifest.model_dump(mode="json", exclude_none=True)), encoding="utf-8")
 
 
 def write_bundle(folder: Path, lesson: Lesson) -> None:
-    run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(4)}"
+    run = new_run()
     manifest = Manifest(
         format=FORMAT,
         run=run,
         recipe=lesson.recipe.name,
         grades=lesson.survey.grades,
+        ordered=lesson.recipe.ordered,
         steps=lesson.recipe.steps,
         limits=lesson.ensemble.limits,
         members=tuple(trunk.entry for trunk in lesson.trunks),
     )
-    (folder / MANIFEST).write_text(tomlkit.dumps(manifest.model_dump(mode="json", exclude_none=True)), encoding="utf-8")
+    write_manifest(folder, manifest)
     for trunk in lesson.trunks:
         (folder / trunk.entry.file).write_bytes(attach_head(trunk, lesson.ensemble.heads[trunk.entry.name], run))
-    _write_learned(folder / LEARNED, lesson, run, _write_references(folder, lesson))
+    at_hand = np.array(list(lesson.pictures or lesson.trials))
+    references = write_references(folder, lesson.survey, at_hand, lesson.picture, lesson.recipe.reference_size)
+    _write_learned(folder / LEARNED, lesson, run, references)
     pictured = {slab: trial for slab, trial in lesson.trials.items() if slab in (lesson.pictures or lesson.trials)}
     mistakes = worst_mistakes(pictured, lesson.survey, lesson.paths, lesson.picture)
     (folder / REPORT).write_text(render_report(manifest, lesson.score(), len(lesson.paths), mistakes), encoding="utf-8")
 
 
-def _write_references(folder: Path, lesson: Lesson) -> dict[int, str]:
-    """Save the reference pictures, and give each one's file by slab."""
+def write_references(
+    folder: Path, survey: Survey, slabs: Numbers, picture: Callable[[int], Frame], size: Size = SIZE
+) -> dict[int, str]:
+    """Save some of these slabs as reference pictures, and give each one's file by slab."""
     files = {}
-    for slab in _pick_references(lesson.survey, np.array(list(lesson.pictures or lesson.trials))):
-        files[slab] = f"{REFERENCE}/{folder_name(lesson.survey.grades[lesson.survey.labels[slab]])}/{slab:05}.jpg"
-        picture = fit(lesson.picture(slab), CUT, lesson.recipe.reference_size)
+    for slab in _pick_references(survey, slabs):
+        files[slab] = f"{REFERENCE}/{folder_name(survey.grades[survey.labels[slab]])}/{slab:05}.jpg"
         (folder / files[slab]).parent.mkdir(parents=True, exist_ok=True)
-        (folder / files[slab]).write_bytes(encode_cut(picture, 92))
+        (folder / files[slab]).write_bytes(encode_cut(fit(picture(slab), CUT, size), 92))
     return files
 
 

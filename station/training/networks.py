@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from station.errors import InputError
-from station.grading.member import SCALINGS
+from station.grading.pixels import SCALINGS
 from station.learning.recipe import SCRATCH, MemberRecipe
 
 # The hub advises every download to sign in, and timm warns about the weights of the layers that are cut off.

@@ -74,7 +74,9 @@ def cross_validate(data: Data, recipe: Recipe, column: str | None = None, progre
     for fold in learn_folds(recipe, data.paths, survey, folds, progress):
         for slab in fold.scored.tolist():
             decisions[slab] = fold.ensemble.decide(as_photographed(fold.features, slab), survey.readings[slab])
-    return score([decisions[slab] for slab in sorted(decisions)], survey.grades, survey.labels, survey.groups)
+    return score(
+        [decisions[slab] for slab in sorted(decisions)], survey.grades, survey.labels, survey.groups, recipe.ordered
+    )
 
 
 def learn_folds(

@@ -108,3 +108,29 @@ def test_asking_for_cuda_and_getting_the_cpu_is_an_error(grader, monkeypatch, dr
     assert grader(SURE, device="auto").device == "cpu"
     with pytest.raises(InputError, match="would run on the CPU"):
         grader(SURE, device="cuda")
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+def test_votes_keep_the_bundles_order_whichever_member_finishes_first(grader, monkeypatch, cores):
+    monkeypatch.setattr("station.grading.grader.cores", lambda: cores)
+    heard = []
+    line = grader(fixed_member(SURE, work=10), (0.2, 0.7, 0.1), SURE)
+    decision = line.grade(FRAME, Policy(min_members=1), on_partial=heard.append)
+    assert [vote.member for vote in decision.votes] == ["member-1", "member-2", "member-3"]
+    assert [partial.confidence for partial in heard] == pytest.approx([0.8, 0.5])
+
+
+def test_small_members_run_side_by_side(grader, monkeypatch):
+    monkeypatch.setattr("station.grading.grader.cores", lambda: 2)
+    line, meeting = grader(SURE, SURE), threading.Barrier(2, timeout=30)
+    for member in line.members:
+        monkeypatch.setattr(member, "run", lambda *given, run=member.run: (meeting.wait(), run(*given))[1])
+    assert line.grade(FRAME, Policy()).status is Status.GRADED
+
+
+def test_member_that_does_not_load_prints_nothing(grader, capfd):
+    reshaped = colour_member().replace(b"ReduceMean", b"Upsample\0\0")
+    for broken in (reshaped, colour_member().replace(b"pixels", b"pix\xff\xfes", 1)):
+        with pytest.raises(InputError, match="does not load"):
+            grader(broken)
+    assert capfd.readouterr().out == ""

@@ -77,6 +77,6 @@ def test_int8_trunk_follows_the_exact_one(trunk, pictures):
     ids=["both", "slow", "rough"],
 )
 def test_int8_is_used_only_when_it_is_quicker_and_faithful(trunk, pictures, monkeypatch, speed_up, correlation, chosen):
-    monkeypatch.setattr(quantise, "_MIN_SPEED_UP", speed_up)
+    monkeypatch.setattr(quantise, "MIN_SPEED_UP", speed_up)
     monkeypatch.setattr(quantise, "_MIN_CORRELATION", correlation)
     assert (quantise.quicker_of(trunk, pictures) is not trunk) == chosen

@@ -68,9 +68,9 @@ def take_apart(bundle: Bundle) -> Earlier:
             f"Model {bundle.hash[:12]} lacks what retraining needs ({error}). Make it again with `station train`."
         ) from None
     heads = {name: head for name, (_, head) in parts.items()}
-    ensemble = Ensemble(bundle.grades, heads, bundle.familiarity(), bundle.manifest.limits)
+    ensemble = Ensemble(bundle.grades, heads, bundle.familiarity(), bundle.manifest.limits, bundle.manifest.ordered)
     # The manifest has the last word on preparation, as it has on the line.
-    recipe = recipe.model_copy(update={"steps": bundle.manifest.steps})
+    recipe = recipe.model_copy(update={"steps": bundle.manifest.steps, "ordered": bundle.manifest.ordered})
     return Earlier(recipe, [trunk for trunk, _ in parts.values()], ensemble, examples)
 
 

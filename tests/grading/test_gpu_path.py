@@ -1,0 +1,69 @@
+"""What a GPU is given, run on the CPU: the same rewritten graphs through the same bound buffers."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+
+from station import SHIPPED
+from station.grading import member, runtime
+from station.grading.bundle import load_bundle
+from station.grading.decision import Policy
+from station.grading.grader import Grader
+from station.simulator.slabs import GRADES, draw_slab
+from tests.bundles import colour_member, write_bundle
+
+SLABS = [draw_slab(grade, 5) for grade in GRADES]
+
+
+@pytest.fixture
+def on_gpu(monkeypatch):
+    """Gives a bundle's answers, and the graphs that would have gone to the GPU."""
+
+    def grade(folder, device):
+        graphs = []
+
+        def on_cpu(data, path, asked, threads):
+            graphs.extend([onnx.load_from_string(data).graph] * (asked != "cpu"))
+            return runtime.open_session(data)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(member, "tries_cuda", lambda asked: True)
+            patch.setattr(member, "open_onnx", on_cpu)
+            return answers(folder, device), graphs
+
+    return grade
+
+
+def answers(folder, device="cpu"):
+    grader = Grader(load_bundle(folder), device)
+    return np.array([list(grader.grade(slab, Policy()).probabilities.values()) for slab in SLABS])
+
+
+@pytest.mark.parametrize("pixel_type", [TensorProto.FLOAT, TensorProto.FLOAT16])
+@pytest.mark.parametrize(
+    ("layout", "colours", "scaling"),
+    [("NCHW", "RGB", "imagenet"), ("NHWC", "BGR", "imagenet"), ("NHWC", "RGB", "0..1")],
+)
+def test_float_member_is_sent_bytes_and_answers_the_same(on_gpu, tmp_path, layout, colours, scaling, pixel_type):
+    entry = {"layout": layout, "colours": colours, "scaling": scaling, "output": "logits"}
+    folder = write_bundle(tmp_path, [colour_member(layout, pixel_type)], entry=entry)
+    given, (graph,) = on_gpu(folder, "cuda")
+    assert graph.input[0].type.tensor_type.elem_type == TensorProto.UINT8
+    assert given == pytest.approx(answers(folder), abs=1e-3)
+
+
+def test_fp16_halves_the_trunk_but_not_the_head(on_gpu):
+    given, graphs = on_gpu(SHIPPED / "demo", "cuda-fp16")
+    for graph in graphs:
+        kinds = {tensor.name: tensor.data_type for tensor in graph.initializer}
+        assert {kinds[node.input[1]] for node in graph.node if node.op_type == "Conv"} == {TensorProto.FLOAT16}
+        assert kinds["head.weights"] == TensorProto.FLOAT
+    assert len(graphs) == 3
+    assert given == pytest.approx(answers(SHIPPED / "demo"), abs=0.02)
+
+
+def test_bound_buffers_keep_nothing_of_the_slab_before():
+    grader = Grader(load_bundle(SHIPPED / "demo"), "cpu")
+    first, second, again = (grader.grade(SLABS[number], Policy()).probabilities for number in (0, 2, 0))
+    assert first == again != second
