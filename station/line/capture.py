@@ -1,6 +1,7 @@
 """The camera thread: keeps the camera connected, arms it, and hands every frame to the handshake."""
 
 import queue
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,7 +16,9 @@ from station.plc.slab import Answer
 from station.status import Status
 
 RECONNECT_S = 0.2
-IDLE_S = 0.02
+# A second frame for a slab must be seen before its grade is sent. Later, only a pulled cable is to be seen.
+WARY_S, IDLE_S = 0.01, 0.1
+WARY_FOR_S = 1.0
 ARMED_S = 0.005
 # A camera that runs freely would otherwise never be empty.
 MOST_HELD_FRAMES = 16
@@ -42,6 +45,7 @@ class Capture(Loop):
         self.is_open = False
         self._expecting = False
         self._last_checksum: str | None = None
+        self._frame_at = 0.0
 
     def arm(self, docket: Docket) -> None:
         self._orders.put(docket)
@@ -53,7 +57,8 @@ class Capture(Loop):
         try:
             if not self.is_open:
                 self._open()
-            self._obey(0 if self._expecting else IDLE_S)
+            wary = time.monotonic() - self._frame_at < WARY_FOR_S
+            self._obey(0 if self._expecting else WARY_S if wary else IDLE_S)
             if grab := self._camera.grab(ARMED_S if self._expecting else 0):
                 self._hand_over(grab)
         except CameraError as error:
@@ -98,7 +103,7 @@ class Capture(Loop):
 
     def _hand_over(self, grab: Grab) -> None:
         with self._board.turn() as (handshake, now):
-            slab = handshake.frame(grab.exposed, now)
+            slab, self._frame_at = handshake.frame(grab.exposed, now), now
             docket = self._board.docket(slab) if slab and slab.answer is None else None
         if slab:
             self._expecting = False

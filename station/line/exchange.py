@@ -14,6 +14,7 @@ from station.plc.registers import PlcBlock, decode_plc, encode, why_ignored
 
 # A PLC that is restarting or overloaded is not helped by more connections.
 RETRY_S = 0.02
+IDLE_AFTER_S = 2.0
 LINK_ALARMS = (Alarm.PLC_UNREACHABLE, Alarm.PLC_MISADDRESSED, Alarm.PLC_STOPPED, Alarm.PLC_DEAF)
 
 
@@ -29,6 +30,7 @@ class Exchange(Loop):
         self._link = open_link(settings, Blocks.of_station(settings))
         self.words: tuple[list[int], list[int]] = ([], [])  # The latest that were read, and written.
         self._read_due = 0.0
+        self._slab_seen_at = time.monotonic()
         self._read_error: LinkError | None = None
         self._write_error: LinkError | None = None
         self._well_at = time.monotonic()
@@ -50,7 +52,9 @@ class Exchange(Loop):
         self._link.close()
 
     def _read(self) -> None:
-        self._read_due = time.monotonic() + self._settings.poll_ms / 1000
+        plc, now = self._settings, time.monotonic()
+        idle = now - self._slab_seen_at > IDLE_AFTER_S
+        self._read_due = now + (max(plc.idle_poll_ms, plc.poll_ms) if idle else plc.poll_ms) / 1000
         try:
             words = self._link.read()
         except LinkError as error:
@@ -68,6 +72,9 @@ class Exchange(Loop):
             if handshake.block is None:
                 self._on_first(block)
             handshake.read(block, now)
+            if block.slab or handshake.results.owed:
+                self._slab_seen_at = now
+                self._read_due = min(self._read_due, now + plc.poll_ms / 1000)
 
     def _write(self) -> float:
         with self._board.turn(wake=False) as (handshake, now):
