@@ -26,6 +26,8 @@ REASONS = (CUT_OFF, TWO_SLABS, NO_SLAB, NO_OUTLINE)
 _PIXELS = 16_000
 # Shares of the view. A smaller piece is a chip or a stain.
 _LEAST_SLAB, _LEAST_PIECE = 0.04, 0.01
+# So much of the view, beyond one sharp edge, is no mere dark margin.
+_WIDE = 0.15
 # Thresholds to try, from the belt's level (0) to Otsu's (1). A low one keeps a slab's shaded end.
 _LEVELS = (0.6, 0.3, 1.0, 1.4)
 _FAINTEST = 10
@@ -73,10 +75,11 @@ def _thumbnail(frame: Frame) -> _Grey | None:
     height, width = frame.shape[:2]
     scale = min(1, (_PIXELS / (height * width)) ** 0.5)
     columns, rows = round(width * scale), round(height * scale)
-    if min(columns, rows) < 16:
+    if min(columns, rows) < 32:
         return None
-    # Sixteen pixels stand for each cell, so the cost does not grow with the frame.
-    return cv2.resize(cv2.resize(frame, (2 * columns, 2 * rows)), (columns, rows))
+    # Four pixels stand for each cell, so the cost does not grow with the frame.
+    sampled = cv2.resize(frame, (2 * columns, 2 * rows), interpolation=cv2.INTER_NEAREST_EXACT)
+    return cv2.resize(sampled, (columns, rows))
 
 
 def _clearest_channel(small: _Grey) -> int | None:
@@ -101,13 +104,17 @@ def _outline(frame: Frame, mask: _Grey, contrast: Contrast) -> Corners | None:
     rough = np.asarray(cv2.boxPoints(((x - 4, y - 4), (across + 0.5, down + 0.5), angle)), np.float32)
     size = np.array(frame.shape[1::-1], np.float32)
     scale = size / np.array(mask.shape[::-1], np.float32)
-    if (corners := measure_corners(frame, (rough + 0.5) * scale - 0.5, float(scale[0]), contrast)) is None:
+    if (corners := measure_corners(frame, _scaled(rough, scale), float(scale[0]), contrast)) is None:
         return None
     if (corners < -scale).any() or (corners > size + scale).any():
         raise SlabError(CUT_OFF)
-    if _has_gap(mask, (corners + 0.5) / scale - 0.5):
+    if _has_gap(mask, _scaled(corners, 1 / scale)):
         raise SlabError(TWO_SLABS)
     return corners
+
+
+def _scaled(corners: Corners, scale: NDArray[np.floating]) -> Corners:
+    return np.asarray((corners + 0.5) * scale - 0.5, np.float32)
 
 
 def _has_gap(mask: _Grey, corners: Corners) -> bool:
@@ -126,11 +133,15 @@ def _shows_belt(grey: _Grey, mask: _Grey) -> bool:
     share = min(stone := cv2.countNonZero(mask) / mask.size, 1 - stone)
     if share < _LEAST_SLAB:
         return False
-    contrasts = [contrast for piece in _pieces(mask) for contrast in _straight_edges(grey, piece)]
-    clear = sum(contrast >= 1.5 for contrast in contrasts)
-    return sum(contrast >= 1.2 for contrast in contrasts) >= (3 if share >= 0.15 else 4) or (
-        clear > 0 and share >= 0.15
-    )
+    ratios = [ratio for piece in _pieces(mask) for ratio in _straight_edges(grey, piece)]
+    if sum(ratio >= 1.2 for ratio in ratios) >= (3 if share >= _WIDE else 4):
+        return True
+    if not any(ratio >= 1.5 for ratio in ratios):
+        return False
+    # A small block is a slab's corner, whereas a small strip is a vein or a dark edge.
+    side = round(0.2 * min(mask.shape))
+    block = cv2.erode(mask, np.ones((side, side), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    return share >= _WIDE or (stone < _WIDE and bool(block.any()))
 
 
 def _straight_edges(grey: _Grey, piece: _Contour) -> list[float]:
@@ -144,7 +155,7 @@ def _straight_edges(grey: _Grey, piece: _Contour) -> list[float]:
     normals = ways[long, ::-1] * np.array([-1, 1], np.float32) / lengths[long, None]
     along = points[long, None] + np.linspace(0.1, 0.9, 12, dtype=np.float32)[:, None] * ways[long, None]
     places = along[:, :, None] + np.array([-6, -2, 2, 6], np.float32)[:, None] * normals[:, None, None]
-    levels = cv2.remap(grey, places.reshape(-1, 4, 2), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    levels = cv2.remap(grey, places.reshape(-1, 4, 2), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     logs = np.log(levels + np.float32(10)).reshape(len(normals), -1, 4)
     near, far = logs[..., 2] - logs[..., 1], logs[..., 3] - logs[..., 0]
     sign = np.sign(near.sum(axis=1, keepdims=True))

@@ -12,7 +12,8 @@ from station.imaging.outline import Corners, corners_of, onto
 from station.imaging.pictures import Frame, as_frame
 from station.imaging.prepare import Size
 
-VIEW: Size = (1280, 800)
+VIEW: Size = (1280, 880)
+DARKENED = 0.45
 # Black, green and blue rubber; white, cream and grey plastic.
 _DARK = ((28, 28, 30), (48, 50, 50), (45, 62, 30), (80, 48, 28))
 _LIGHT = ((215, 215, 215), (185, 205, 215), (185, 185, 180))
@@ -84,4 +85,4 @@ def lit(frame: Frame, light: NDArray[np.float32], tint: Sequence[float] = (1, 1,
 
 def darkened(slab: Frame) -> Frame:
     """A dark stone with the same pattern, for a light belt."""
-    return as_frame(cv2.convertScaleAbs(slab, alpha=0.45))
+    return as_frame(cv2.convertScaleAbs(slab, alpha=DARKENED))
