@@ -22,12 +22,17 @@ class Ran:
         return json.loads(self.out)
 
 
+class Captured(io.StringIO):
+    def reconfigure(self, **_):
+        """Text in memory has no encoding."""
+
+
 def station(*arguments):
     status = 0
     with (
         mock.patch.object(sys, "argv", ["station", *map(str, arguments)]),
-        contextlib.redirect_stdout(io.StringIO()) as out,
-        contextlib.redirect_stderr(io.StringIO()) as err,
+        contextlib.redirect_stdout(Captured()) as out,
+        contextlib.redirect_stderr(Captured()) as err,
     ):
         try:
             main()

@@ -106,6 +106,7 @@ def bench(
     images: Annotated[Path, typer.Option(metavar="DATA", help="A folder of pictures, or a CSV that lists them.")],
     baseline: Annotated[bool, typer.Option("--baseline", help="Also time the published E4 ensemble.")] = False,
     runs: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many slabs to time.")] = 300,
+    pause: Annotated[float, typer.Option(min=0, max=600, help="Seconds of idleness before each slab.")] = 0,
     device: DeviceOption = "auto",
     json: Json = False,
 ) -> None:
@@ -124,7 +125,7 @@ def bench(
     frames = [place(read_picture(path)).fitted(CAMERA_SIZE) for path in spread]
     grader = warm_grader(model, device)
     with show_progress() as progress:
-        ours = time_grader(grader, frames, runs, progress)
+        ours = time_grader(grader, frames, runs, progress, pause_s=pause)
         result = {"model": grader.bundle.hash, "device": grader.device, "cores": cores(), "runs": runs} | asdict(ours)
         rows = ours.stages_ms | {f"  {name}": times for name, times in ours.members_ms.items()}
         rows["frame to decision"] = ours.frame_to_decision_ms

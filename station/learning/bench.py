@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 import onnxruntime as ort
@@ -40,11 +40,17 @@ class Bench:
 
 
 def time_grader(
-    grader: Grader, frames: Sequence[Frame], runs: int, progress: Progress = silently, framing: Framing = AUTO
+    grader: Grader,
+    frames: Sequence[Frame],
+    runs: int,
+    progress: Progress = silently,
+    framing: Framing = AUTO,
+    pause_s: float = 0,
 ) -> Bench:
     whole = []
     stages, members = defaultdict(list), defaultdict(list)
     for frame in progress(list(islice(cycle(frames), runs)), "Timing the model"):
+        sleep(pause_s)
         started = perf_counter()
         decision = grader.grade(frame, Policy(), framing)
         whole.append(1000 * (perf_counter() - started))
