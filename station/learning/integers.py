@@ -168,7 +168,7 @@ class _Rewrite:
         used = {name for node in self._nodes for name in node.input} | {output.name for output in graph.output}
         inputs = [one for one in self._model.graph.input if one.name not in self._weights]
         for field in ("node", "initializer", "value_info", "input"):
-            graph.ClearField(field)  # type: ignore[arg-type]
+            graph.ClearField(field)
         graph.input.extend(inputs)
         graph.node.extend(self._nodes)
         graph.initializer.extend(one for one in (*self._weights.values(), *self._constants) if one.name in used)

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from station.grading.runtime import cores
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Each may hold a frame of 50 megapixels, or the maps of a large network.
 _MOST_AT_ONCE = 4
