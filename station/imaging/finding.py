@@ -62,6 +62,9 @@ def find_slab(frame: Frame, belt: Belt = "auto") -> Corners | None:
     for level in _LEVELS:
         contrast = Contrast(channel, dark_belt, floor, floor + level * max(split - floor, _FAINTEST))
         masks.append(mask := cv2.threshold(stone, contrast.threshold, 1, cv2.THRESH_BINARY)[1])
+        # Most cut pictures end here: a whole slab has belt all round it.
+        if belt == "auto" and np.count_nonzero(rim > contrast.threshold) > 0.3 * len(rim):
+            continue
         if (corners := _outline(frame, mask, contrast)) is not None:
             if belt == "auto" and min(cv2.mean(small, mask)[:3]) >= _BURNT_OUT:
                 return None  # A highlight.
@@ -103,12 +106,12 @@ def _outline(frame: Frame, mask: _Grey, contrast: Contrast) -> Corners | None:
         return None
     rough = np.asarray(cv2.boxPoints(((x - 4, y - 4), (across + 0.5, down + 0.5), angle)), np.float32)
     size = np.array(frame.shape[1::-1], np.float32)
-    scale = size / np.array(mask.shape[::-1], np.float32)
+    scale = np.asarray(size / mask.shape[::-1], np.float32)
     if (corners := measure_corners(frame, _scaled(rough, scale), float(scale[0]), contrast)) is None:
         return None
     if (corners < -scale).any() or (corners > size + scale).any():
         raise SlabError(CUT_OFF)
-    if _has_gap(mask, _scaled(corners, 1 / scale)):
+    if _has_gap(mask, _scaled(corners, np.reciprocal(scale))):
         raise SlabError(TWO_SLABS)
     return corners
 
