@@ -9,7 +9,7 @@ demo: .venv/line.installed
 	$(BIN)/station demo $(ARGS)
 
 test: .venv/all.installed .venv/programs.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/all.installed
 	$(BIN)/ruff check .

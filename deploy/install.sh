@@ -6,7 +6,8 @@ umask 022
 usage() {
     cat <<'TEXT'
 sudo deploy/install.sh [NAME] [--camera KIND] [--cuda]
-    Install or upgrade. With a NAME, also set up a station of that name; the first one is line1 unless named.
+    Without a NAME, install or upgrade; the first station is then called line1. With one, set up a station of that
+    name, and install only if that has not been done.
     KIND is basler (the default), genicam, folder or emulator. --cuda adds CUDA's libraries.
 sudo deploy/install.sh --restore BACKUP
     Install, put a station back from its backup, and start it.
@@ -26,7 +27,7 @@ source=$(cd "$(dirname "$0")/.." && pwd)
 lock=$source/deploy/constraints.txt
 # The system's own Python, since the service's user cannot reach one in somebody's home.
 python=${PYTHON:-/usr/bin/python3}
-units=("station@.service" "station-backup@.service" "station-backup@.timer")
+units=("station@.service" "station-backup@.service" "station-backup@.timer" station.slice)
 action=install name="" camera=basler extra="" argument=""
 
 while (($#)); do
@@ -103,24 +104,25 @@ install_release() {
     release=$(mktemp -d "/opt/station/releases/$(date -u +%Y%m%dT%H%M%SZ)-XXX")
     trap 'rm -rf "$release"' EXIT
     chmod 755 "$release"
+    [[ -e /opt/station/venv/cuda ]] && extra="[cuda]"
     if [[ -d $source/wheels ]]; then
         (cd "$source" && sha256sum --quiet --check SHA256SUMS) || fail "The kit is damaged. Copy it again."
         [[ $(<"$source/platform.txt") == "$(platform)" ]] ||
             fail "The kit is for $(<"$source/platform.txt"), but this is $(platform). Make it on the same system."
-        [[ -z $extra || -n $(<"$source/extra.txt") ]] || fail "The kit has no CUDA. Make it again with --cuda."
+        [[ -z $extra || -n $(<"$source/extra.txt") ]] || fail "This PC uses CUDA, and the kit has none. Make it with --cuda."
+        extra=$(<"$source/extra.txt")
         # A bare Debian has no pip, but pip runs from its own wheel.
         "$python" -m venv --without-pip "$release"
         "$release/bin/python" "$(echo "$source"/wheels/pip-*.whl)/pip" --isolated install --quiet \
-            --no-index --find-links "$source/wheels" "station$(<"$source/extra.txt")"
+            --no-index --find-links "$source/wheels" "station$extra"
         cp -r "$source/backbones" "$release"
     else
         need_venv
-        [[ -e /opt/station/venv/cuda ]] && extra="[cuda]"
         "$python" -m venv "$release"
         "$release/bin/pip" install --quiet --constraint "$lock" "$source$extra"
-        [[ -n $extra ]] && touch "$release/cuda"
         [[ -d /opt/station/venv/backbones ]] && cp -r /opt/station/venv/backbones "$release"
     fi
+    [[ -n $extra ]] && touch "$release/cuda"
     chmod -R a+rX "$release"
     local each
     for each in $(stations); do
@@ -144,6 +146,8 @@ install_release() {
 install_system_files() {
     id station &>/dev/null || useradd --system --user-group --home-dir /var/lib/station --shell /usr/sbin/nologin station
     local group unit
+    groupadd --force --system station-files
+    usermod --append --groups station-files station
     for group in dialout plugdev video; do
         groupadd --force --system "$group"
         usermod --append --groups "$group" station
@@ -161,20 +165,25 @@ install_system_files() {
     fi
     if systemd_runs; then
         systemctl daemon-reload
-        systemctl try-restart 'station@*.service'
     fi
 }
 
 set_up_station() {
     local config=/etc/station/$name.toml port=8080
-    # Whoever is in the group station may copy models and pictures there.
-    install -d -o station -g station -m 2775 "/srv/station/$name"{,/models,/incoming}
+    # A group of its own, since the group station opens the records and the users too.
+    install -d -o station -g station-files -m 2775 "/srv/station/$name"{,/models,/incoming}
     install -d -o station -g station -m 770 "/var/lib/station/$name" "/var/backups/station/$name"
     if [[ ! -e $config ]]; then
+        local model=()
+        if [[ $camera == emulator ]]; then
+            # A copy, since this release's own goes with the release.
+            model=(--model "/srv/station/$name/models/demo")
+            cp -rT /opt/station/venv/lib/python*/site-packages/station/shipped/demo "${model[1]}"
+        fi
         while grep -qsE "^port *= *$port\b" /etc/station/*.toml; do ((port++)); done
         /opt/station/venv/bin/station init --config "$config" --camera "$camera" --port "$port" \
             --state-dir "/var/lib/station/$name" --incoming "/srv/station/$name/incoming" \
-            --backups "/var/backups/station/$name" >/dev/null
+            --backups "/var/backups/station/$name" "${model[@]}" >/dev/null
     fi
     systemctl --quiet enable "station-backup@$name.timer"
     if systemd_runs; then systemctl start "station-backup@$name.timer"; fi
@@ -217,13 +226,15 @@ case $action in
 make-kit) make_kit ;;
 uninstall) uninstall ;;
 restore)
-    install_release
+    [[ -e /opt/station/venv ]] || install_release
     install_system_files
     restore
     ;;
 install)
-    install_release
+    # To add a station must not stop the others.
+    [[ -n $name && -e /opt/station/venv && -z $extra ]] || install_release
     install_system_files
+    if [[ -n ${release:-} ]] && systemd_runs; then systemctl try-restart 'station@*.service'; fi
     [[ -n $name || -n $(stations) ]] || name=line1
     if [[ -n $name ]]; then
         set_up_station
@@ -232,7 +243,11 @@ install)
         echo "  sudo station check --config /etc/station/$name.toml"
         echo "  sudo systemctl enable --now station@$name"
     else
-        echo "Upgraded. The stations that were running have restarted."
+        for name in $(stations); do
+            set_up_station
+            systemctl --quiet is-enabled "station@$name" || echo "Start $name with: sudo systemctl enable --now station@$name"
+        done
+        echo "Installed. The stations that were running have restarted."
     fi
     ;;
 esac

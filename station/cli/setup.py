@@ -41,7 +41,10 @@ def init(
     if backups:
         settings["[backup]"] = {"folder": backups.absolute()}
     write_first_file(config, camera, plc, model, [name.strip() for name in grades.split(",")], settings)
-    out.print(f"Wrote {config}. Edit [camera], [plc] and [products.1], then run `station check`.", soft_wrap=True)
+    out.print(
+        f"Wrote {config}. Edit [camera], [plc] and [products.1], then run `station check --config {config}`.",
+        soft_wrap=True,
+    )
 
 
 @commands.command()

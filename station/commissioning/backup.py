@@ -53,7 +53,11 @@ def back_up(path: Path, config: Config, to: Path | None = None) -> Path:
         raise InputError("Say where the backup goes: give --to, or set folder under [backup].")
     failure: str | None = "it was interrupted"
     try:
-        archive = _write(path, config, folder)
+        archive, gaps = _write(path, config, folder)
+        # Older backups may have what this one lacks, so they all stay.
+        if gaps:
+            failure = "; ".join(gaps)
+            raise InputError(f"{archive} is not a whole backup: {failure}. Put that right, and back up again.")
         if to is None:
             # Never by name alone: after the clock has jumped back, the new one would sort first.
             older = sorted(set(folder.glob(f"{path.stem}-{'[0-9]' * 8}T*Z.zip")) - {archive}, reverse=True)
@@ -70,7 +74,8 @@ def back_up(path: Path, config: Config, to: Path | None = None) -> Path:
                 write_note(config.line.state_dir, BackupNote(tried=time.time(), failure=failure))
 
 
-def _write(path: Path, config: Config, folder: Path) -> Path:
+def _write(path: Path, config: Config, folder: Path) -> tuple[Path, list[str]]:
+    """The backup, and what is missing from it or damaged."""
     # Not its parents: they would be missing because the backup disk is not mounted.
     folder.mkdir(exist_ok=True)
     archive = folder / f"{path.stem}-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.zip"
@@ -88,28 +93,48 @@ def _write(path: Path, config: Config, folder: Path) -> Path:
                 zipped.writestr(CONTENTS, Contents(config=path.absolute()).model_dump_json())
                 zipped.write(path, CONFIG)
                 parts = [(named, Path(FILES, key)) for key, named in named_files(config)] + [(state_dir, Path(STATE))]
+                gaps = [f"{source} is missing" for source, _ in parts if not source.exists()]
                 for source, name in parts:
-                    _add(zipped, source, name, left_out, Path(scratch))
+                    gaps += _add(zipped, source, name, left_out, Path(scratch))
             file.flush()
             os.fsync(file.fileno())
-        return partial.rename(archive)
+        return partial.rename(archive), gaps
 
 
-def _add(zipped: ZipFile, source: Path, name: Path, left_out: set[Path], scratch: Path) -> None:
+def _add(zipped: ZipFile, source: Path, name: Path, left_out: set[Path], scratch: Path) -> Iterator[str]:
     damaged = source.name.startswith("damaged-")
     # The line removes files meanwhile.
     with suppress(FileNotFoundError):
         if source.is_dir() and source.resolve() not in left_out:
             zipped.write(source, name)
             for child in sorted(source.iterdir()):
-                _add(zipped, child, name / child.name, left_out, scratch)
-        elif source.suffix == ".sqlite" and not damaged:
-            # A plain copy of a database that is being written is a damaged database.
-            copy, live = scratch / "copy.sqlite", f"{source.as_uri()}?mode=ro"
-            with closing(sqlite3.connect(live, uri=True)) as original, closing(sqlite3.connect(copy)) as copied:
-                original.backup(copied)
-            shutil.copymode(source, copy)
-            zipped.write(copy, name, ZIP_DEFLATED)
-            copy.unlink()
+                yield from _add(zipped, child, name / child.name, left_out, scratch)
         elif source.is_file() and (damaged or not source.name.endswith(_PASSING)):
-            zipped.write(source, name)
+            is_live = source.suffix == ".sqlite" and not damaged
+            # The backup may share the log's disk, and a database is there twice for a moment.
+            if shutil.disk_usage(scratch).free < pictures.RESERVE_BYTES + source.stat().st_size * (1 + is_live):
+                raise OSError(f"there is no room for {source}")
+            if not is_live:
+                zipped.write(source, name)
+            elif not _add_database(zipped, source, name, scratch / "copy.sqlite"):
+                zipped.write(source, name)
+                yield f"{source} is damaged"
+
+
+def _add_database(zipped: ZipFile, source: Path, name: Path, copy: Path) -> bool:
+    """A plain copy of a database that is being written is a damaged database. False if this one is damaged already."""
+    try:
+        with (
+            closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as original,
+            closing(sqlite3.connect(copy)) as copied,
+        ):
+            original.backup(copied)
+        shutil.copymode(source, copy)
+        zipped.write(copy, name, ZIP_DEFLATED)
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:
+        return False
+    finally:
+        copy.unlink(missing_ok=True)
+    return True

@@ -1,10 +1,12 @@
 """`station check`: each part of the line in turn. It writes nothing to the PLC, so it cannot move a gate."""
 
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Literal
 
@@ -155,6 +157,8 @@ class Checkup:
             raise InputError(
                 f"Cannot write in {there}: {error.strerror}. Check state_dir, and who runs this."
             ) from None
+        if Path(sys.prefix).is_relative_to("/opt/station") and not state_dir.is_relative_to("/var/lib/station"):
+            yield "warning", f"The unit may write {state_dir} only if `systemctl edit` has named it in ReadWritePaths."
         free = shutil.disk_usage(there).free
         if free < RESERVE_BYTES:
             raise InputError(f"Only {free / 1e6:.0f} MB are free in {there}. Make room there.")

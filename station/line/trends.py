@@ -72,8 +72,10 @@ class Trends(Loop):
     def _drift(self, row: Row, model: str) -> Drift:
         if row.product not in self._drifts or self._drifts[row.product].model != model:
             # From the log, or each restart would take the drifted light for the right one.
-            first_rows: list[Row] = []
-            with suppress(InputError):
-                first_rows += read_rows(self._state_dir, first=5 * WINDOW, model=model, product=row.product)
-            self._drifts[row.product] = Drift(model, (old for old in first_rows if old.time != row.time))
+            first_rows = read_rows(self._state_dir, first=5 * WINDOW, model=model, product=row.product)
+            try:
+                drift = Drift(model, [old for old in first_rows if old.time != row.time])
+            except (InputError, TypeError, ValueError):  # A damaged row can hold anything, and must not stop the line.
+                drift = Drift(model, ())
+            self._drifts[row.product] = drift
         return self._drifts[row.product]

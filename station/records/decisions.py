@@ -57,8 +57,10 @@ class DecisionLog:
                 for number, script in enumerate(MIGRATIONS[version:], version + 1):
                     self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
             self._inode = self._path.stat().st_ino
-        except BaseException:
-            self._db.close()
+        except BaseException as error:
+            with closing(self._db):
+                if isinstance(error, DamagedLogError):
+                    set_aside(folder)  # Closing first would let SQLite delete the side files.
             raise
 
     def write(self, rows: Sequence[Row], periods: Sequence[Period] = ()) -> list[int]:
@@ -220,4 +222,10 @@ def _to_columns(row: Row) -> list[Any]:
 
 def _from_columns(values: Sequence[Any]) -> Row:
     named = dict(zip(COLUMNS, values, strict=True))
-    return Row(**named | {column: json.loads(named[column]) for column in _JSON_COLUMNS})
+    try:
+        return Row(**named | {column: json.loads(named[column]) for column in _JSON_COLUMNS})
+    except (ValueError, TypeError):
+        # SQLite checks the structure of its pages, but not what a row holds.
+        damage = sqlite3.DatabaseError(f"row {named['id']} is damaged")
+        damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise damage from None

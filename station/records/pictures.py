@@ -78,9 +78,11 @@ class PictureStore:
         while self._used + size > self._cap:
             if not any(self._remove_oldest(old) for old in REMOVAL_ORDER):
                 raise OSError("pictures_gb is smaller than one picture")
-        # Something else filled the disk. Trade picture for picture, and leave the rest of the store alone.
-        if shutil.disk_usage(self._root).free < RESERVE_BYTES + size:
-            goal = self._used - size
+        # Something else filled the disk. Routine pictures give the log its room back, and others only trade places.
+        if (short := RESERVE_BYTES + size - shutil.disk_usage(self._root).free) > 0:
+            goal, whole_goal = self._used - size, self._used - short
+            while self._used > whole_goal and self._remove_oldest("routine"):
+                pass
             while self._used > goal:
                 if not (self._remove_oldest("routine") or self._remove_oldest(shelf)):
                     raise OSError("less than 200 MB are free, which are left to the decision log")

@@ -27,14 +27,18 @@ def backbone_file(member: MemberRecipe) -> str:
     return f"{member.network}-taps{''.join(map(str, member.taps))}-{member.size[0]}x{member.size[1]}.onnx"
 
 
+def _backbones() -> Path:
+    return Path(os.environ.get("STATION_BACKBONES") or Path(sys.prefix, "backbones"))
+
+
 def _ready_made(recipe: Recipe, member: MemberRecipe) -> Path | None:
-    path = Path(os.environ.get("STATION_BACKBONES") or Path(sys.prefix, "backbones"), backbone_file(member))
+    path = _backbones() / backbone_file(member)
     return path if not recipe.epochs and path.is_file() else None
 
 
 def require_networks(recipe: Recipe) -> None:
     if not all(_ready_made(recipe, member) for member in recipe.members):
-        require_torch(f"Without a kit's backbones for it, the recipe {recipe.name}")
+        require_torch(f"Without its backbones in {_backbones()} (a kit has the default's), the recipe {recipe.name}")
 
 
 def make_trunks(

@@ -11,8 +11,9 @@ from station.commissioning.backup import back_up
 from station.config import Config, read_toml
 from station.control.channel import ask
 from station.control.steering import read_steering
+from station.errors import InputError
 from station.grading.bundle import load_bundle
-from station.records.backup_note import BackupNote
+from station.records.backup_note import BackupNote, read_note
 from station.records.decisions import read_rows
 from station.records.pictures import find_picture, keep_for_good
 from station.records.users import Users
@@ -67,7 +68,21 @@ def test_only_the_newest_backups_stay(init, tmp_path):
     assert not any("backups" in name for name in zipfile.ZipFile(made[-1]).namelist())
 
 
+def test_backup_with_a_gap_fails_and_leaves_the_older_ones(init, tmp_path):
+    config = read_toml(path := init(backup={"folder": "backups", "keep": 1}), Config)
+    with pytest.raises(InputError, match="state is missing"):
+        back_up(path, config)
+    (tmp_path / "state").mkdir()
+    whole = back_up(path, config)
+    (tmp_path / "state/users.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(InputError, match=r"users\.sqlite is damaged"):
+        back_up(path, config)
+    assert whole.exists()
+    assert "users.sqlite" in read_note(tmp_path / "state").trouble(time.time())
+
+
 def test_restoring_deletes_nothing_and_asks_first(init, tmp_path):
+    (tmp_path / "state").mkdir()
     archive = back_up(path := init(), read_toml(path, Config), tmp_path / "backups")
     original = path.read_text()
     path.write_text("newer")
@@ -78,6 +93,7 @@ def test_restoring_deletes_nothing_and_asks_first(init, tmp_path):
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-30], lambda data: data.replace(b"[plc]", b"[plx]")])
 def test_damaged_backup_is_refused_whole(init, tmp_path, damage):
+    (tmp_path / "state").mkdir()
     archive = back_up(path := init(), read_toml(path, Config), tmp_path / "backups")
     archive.write_bytes(damage(archive.read_bytes()))
     done = station("restore", archive, "--config", tmp_path / "spare/line.toml", "--yes")

@@ -42,7 +42,7 @@ restarted() { [[ $(property MainPID) != "$1" && $(property ActiveState) == activ
 logged() { journalctl -u station@line1 -o cat | grep "$1" >/dev/null; }
 sorted() { station plc simulate "${C[@]}" --images "$1" --slabs "$2" --rate 200 --json; }
 
-step "Install from the kit, twice, and a second station"
+step "Install from the kit, and add a second station"
 [[ $(ls /sys/class/net) == lo ]]
 /kit/deploy/install.sh line1 --camera folder
 /kit/deploy/install.sh line2 --camera emulator
@@ -83,7 +83,7 @@ PYTHON
 
 step "Export, train and install"
 station data export "${C[@]}" --out data
-station train data --out models/first
+station train data/slabs.csv --out models/first
 station model install models/first "${C[@]}"
 
 step "Sort"

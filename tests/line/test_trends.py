@@ -80,3 +80,12 @@ def test_manual_lane_is_flooded_above_half_of_the_last_50(alarms_after):
 
 def test_held_slabs_are_no_flood(alarms_after):
     assert alarms_after(slabs(60, status=Status.HELD)) == set()
+
+
+def test_damaged_old_row_does_not_stop_the_trends(alarms_after, tmp_path):
+    log = DecisionLog(tmp_path)
+    log.write(list(slabs(50)))
+    log.close()
+    path = tmp_path / "decisions.sqlite"
+    path.write_bytes(path.read_bytes().replace(b'{"brightness"', bytes(13), 1))
+    assert alarms_after(slabs(5)) == set()

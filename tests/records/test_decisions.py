@@ -10,7 +10,7 @@ import pytest
 
 from station.errors import InputError
 from station.records import decisions
-from station.records.decisions import FILE, DecisionLog, ReplacedLogError, read_rows, rows_by_id
+from station.records.decisions import FILE, DamagedLogError, DecisionLog, ReplacedLogError, read_rows, rows_by_id
 from station.records.reports import lot_report
 from station.records.schema import MIGRATIONS
 from tests.logs import NOON, row, write
@@ -112,3 +112,11 @@ def test_log_that_was_deleted_is_not_written_in_vain(tmp_path):
         (tmp_path / FILE).unlink()
         with pytest.raises(ReplacedLogError):
             log.write([row()])
+
+
+def test_log_found_damaged_at_the_start_keeps_its_side_file(tmp_path):
+    (tmp_path / "decisions.sqlite").write_bytes(b"\xff" * 8192)
+    (tmp_path / "decisions.sqlite-wal").write_bytes(b"the latest commits")
+    with pytest.raises(DamagedLogError):
+        DecisionLog(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("damaged-*-wal")] == [b"the latest commits"]
