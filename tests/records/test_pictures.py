@@ -56,13 +56,14 @@ def test_reviewed_picture_is_never_removed(tmp_path, size):
     assert keep_for_good(tmp_path, name(1)) is None
 
 
-def test_nearly_full_disk_trades_picture_for_picture(tmp_path, size, monkeypatch):
+def test_nearly_full_disk_loses_its_routine_pictures_and_then_trades_one_for_one(tmp_path, size, monkeypatch):
     store = PictureStore(tmp_path, 100 * size)
     for slab, shelf in enumerate(["doubtful", "routine", "routine"]):
         store.save(name(slab), shelf, FRAME)
     monkeypatch.setattr(pictures, "RESERVE_BYTES", shutil.disk_usage(tmp_path).total)
     store.save(name(3), "doubtful", FRAME)
+    assert kept(tmp_path) == [0, 3]
     store.save(name(4), "doubtful", FRAME)
     with pytest.raises(OSError, match="left to the decision log"):
         store.save(name(5), "routine", FRAME)
-    assert kept(tmp_path) == [0, 3, 4]
+    assert kept(tmp_path) == [3, 4]
