@@ -141,7 +141,9 @@ class Checkup:
         for alarm in (station_status(self._config) or {}).get("alarms", ()):
             if 101 <= alarm["code"] <= 104:
                 known = Alarm[alarm["name"]]
-                raise InputError(f"{known.cause} {alarm['detail']} {known.action}")
+                raise InputError(
+                    f"{known.cause[:-1]}: {alarm['detail']}." if alarm["detail"] else f"{known.cause} {known.action}"
+                )
         if len(beats) < 2:
             raise InputError(trouble)
         self._request_ms = median(request_ms)
