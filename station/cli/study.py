@@ -82,6 +82,7 @@ def study(
         print_json({"page": str(folder / PAGE), "unfinished_runs": missing, "models": list(map(summary, models))})
         return
     table = figures("model", "splits", "accuracy", "95% interval", "MCC")
+    table.columns[0].overflow = "fold"
     for model in models:
         accuracy, interval = percent(model.scores["accuracy"]), " to ".join(map(percent, model.intervals["accuracy"]))
         table.add_row(model.name, str(len(model.runs)), accuracy, interval, f"{model.scores['mcc']:.2f}")

@@ -15,7 +15,7 @@ from station.study import plan
 from station.study.baselines import BASELINES
 from station.study.results import Comparison, Model, Results
 from station.study.runner import Study
-from station.study.statistics import embed
+from station.study.statistics import Difference, embed
 
 PAGE = "study.html"
 _Embeddings = Mapping[str, tuple[Floats, float]]
@@ -150,14 +150,15 @@ def _scored(models: Sequence[Model]) -> list[Sequence[object]]:
 
 
 def _comparison(one: Comparison) -> Sequence[object]:
-    def p(value: float | None) -> str:
-        return "-" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+    def p(difference: Difference) -> str | list[str]:
+        values = [value for value in (difference.p, difference.corrected_p) if value is not None]
+        return ["<0.001" if value < 0.001 else f"{value:.3f}" for value in values] or "-"
 
     return (
         *(one.first.name, one.second.name, len(one.first.runs)),
         *(written("accuracy", model.scores["accuracy"]) for model in (one.first, one.second)),
         f"{100 * one.accuracy.mean:+.1f}",
-        (p(one.accuracy.p), p(one.accuracy.corrected_p)),
+        p(one.accuracy),
         f"{one.mcc.mean:+.2f}",
-        (p(one.mcc.p), p(one.mcc.corrected_p)),
+        p(one.mcc),
     )
