@@ -69,12 +69,10 @@ class Network:
         return batch.repeat(self.batch, axis=0) if self.batch > 1 else batch
 
     def first_of(self, outputs: list[NDArray[Any]]) -> list[Floats]:
-        return [np.array(output, np.float32).reshape(self.batch, -1)[0] for output in outputs]
+        return [np.asarray(output, np.float32).reshape(self.batch, -1)[0] for output in outputs]
 
 
 class Member:
-    """It takes one slab at a time."""
-
     def __init__(self, bundle: Bundle, entry: MemberEntry, device: Device, threads: int | None = None) -> None:
         self.name = entry.name
         path, data, gpu = bundle.folder / entry.file, bundle.read(entry.file), tries_cuda(device)

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
@@ -61,23 +62,26 @@ def open_session(model: bytes, device: Device = "cpu", threads: int | None = Non
 
 
 class Buffers:
-    """A session's input and outputs, bound once to memory on its device. For one run at a time, of one shape."""
+    """A session's input and outputs, bound once to memory on its device. Every batch must have one shape."""
 
     def __init__(self, session: Session, picture: str, outputs: list[str]) -> None:
         self._session, self._name, self._device = session, picture, device_of(session)
         self._binding = session.io_binding()
         self._picture: Any = None
+        # Two callers at once would otherwise get each other's answers.
+        self._in_use = threading.Lock()
         for output in outputs:
             self._binding.bind_output(output, self._device)
 
     def run(self, batch: NDArray[Any], cancel: Cancel) -> list[NDArray[Any]]:
-        if self._picture is None:
-            picture = ort.OrtValue.ortvalue_from_shape_and_type(batch.shape, batch.dtype.type, self._device)
-            self._binding.bind_ortvalue_input(self._name, picture)
-            self._picture = picture
-        self._picture.update_inplace(batch)
-        self._session.run_with_iobinding(self._binding, cancel.options)
-        return list(self._binding.copy_outputs_to_cpu())
+        with self._in_use:
+            if self._picture is None:
+                picture = ort.OrtValue.ortvalue_from_shape_and_type(batch.shape, batch.dtype.type, self._device)
+                self._binding.bind_ortvalue_input(self._name, picture)
+                self._picture = picture
+            self._picture.update_inplace(batch)
+            self._session.run_with_iobinding(self._binding, cancel.options)
+            return [output.copy() for output in self._binding.copy_outputs_to_cpu()]
 
 
 def simplified(model: bytes) -> "ModelProto":

@@ -58,7 +58,7 @@ def test_evidence_is_printed_and_the_bundle_is_whole(run_import, net, tmp_path):
     assert read_data(bundle.folder / "reference").counts == {"A": 12, "B": 12, "C": 12}
     report = (bundle.folder / "report.html").read_text()
     assert "B,A,C" in report
-    assert "Which grades are confused" in report
+    assert "Which grades get confused" in report
     assert "learned from" not in report
     dark = spoil(red_slab("A", 1), "lamp failure")
     assert Grader(bundle, "cpu").grade(dark, Policy()).status is Status.BAD_PICTURE
