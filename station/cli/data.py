@@ -46,9 +46,7 @@ def export(
         + "."
     ]
     if done.unusable or done.unreadable:
-        lines.append(
-            f"Left out {done.unusable} marked not usable, and {done.unreadable} with no readable, whole slab."
-        )
+        lines.append(f"Left out {done.unusable} marked not usable, and {done.unreadable} with no readable, whole slab.")
     if few := [grade for grade, count in counts.items() if count < MIN_PER_GRADE]:
         lines.append(f"Review more of {', '.join(few)} first: the model needs {MIN_PER_GRADE} of each grade at least.")
     else:
