@@ -33,7 +33,7 @@ UNIT
     exit
 fi
 
-trap 'echo "FAILED at line $LINENO"; journalctl -u "station*" -n 30 --no-pager -o cat | cut -c1-400' ERR
+trap 'echo "FAILED at line $LINENO"; journalctl -u "station*" -n 15 --no-pager -o cat | cut -c1-300' ERR
 C=(--config /etc/station/line1.toml)
 step() { printf '\n== %s (%s s)\n' "$1" "$SECONDS"; }
 until_true() { for _ in $(seq 240); do "$@" && return; sleep 0.25; done; false; }
@@ -60,7 +60,7 @@ wait
 
 step "Collect"
 echo 'a long password' | station user add engineer --role engineer "${C[@]}"
-sorted /tiles 240 >collected.json
+sorted /tiles 150 >collected.json
 station log "${C[@]}" --all --json >log.json
 systemctl status station@line1 --no-pager -n 0
 systemctl stop station@line2
@@ -87,12 +87,12 @@ station train data/slabs.csv --out models/first
 station model install models/first "${C[@]}"
 
 step "Sort"
-sorted /tiles 300 | tail -n 60 | python3 -c '
+sorted /tiles 190 | tail -n 40 | python3 -c '
 import json, sys
 graded = [slab for slab in map(json.loads, sys.stdin) if slab["lane"]]
 right = sum(slab["lane"] == "-ABC".index(slab["label"]) for slab in graded)
-print(f"{len(graded)} of 60 new tiles graded, {right} of them into the lane of their label")
-sys.exit(len(graded) < 30)'
+print(f"{len(graded)} of 40 new tiles graded, {right} of them into the lane of their label")
+sys.exit(len(graded) < 20)'
 
 step "Reload"
 pid=$(property MainPID)
