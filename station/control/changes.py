@@ -197,6 +197,7 @@ def _note(offer: Offer, result: Result, choice: Choice, history: list[Change], p
             source=str(offer.source.absolute()),
             reason=verdict.reason if trouble else "",
             overridden=tuple(fault.words for fault in verdict.faults if result.outcome == "live"),
+            failed=tuple(fault.check for fault in verdict.faults if trouble),
         )
         history.append(entry)
     if offer.fingerprint:

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from station.config import Product
+from station.control.verdict import Check
 from station.errors import InputError
 from station.grading.store import Store, flush
 
@@ -37,6 +38,8 @@ class Change(BaseModel):
     reason: str = ""
     overridden: tuple[str, ...] = ()
     """What the checks found, where `by` had the model go live all the same."""
+    failed: tuple[Check, ...] = ()
+    """The checks for which it did not go live."""
 
 
 class Trouble(BaseModel):

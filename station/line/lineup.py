@@ -57,6 +57,8 @@ class Lineup(Loop):
                 self._log.info("model warm", product=number, model=grader.bundle.hash, device=grader.device)
             if start:
                 self._unrecorded[number] = start
+                if start.refusal:
+                    self.alarms.refuse(start.refusal)
                 if start.lost:
                     self._troubles["model", number] = f"Product {number}: {start.reason}"
         self.alarms.sound(self.choices)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from station.config import Config
-from station.control.choices import Change, Choice, changing, choosing
+from station.control.choices import Change, Choice, Trouble, changing, choosing, read_history
 from station.errors import InputError
 from station.grading.bundle import Bundle, load_bundle
 from station.grading.fit import check_fit, mixed_runs
 from station.grading.grader import Grader
 from station.grading.store import Store
 from station.learning.vetting.intake import copy_bundle
+from station.learning.vetting.quality import OVERRIDE
+from station.learning.vetting.spot_check import spot_check
 from station.line.fingerprint import look_at
 
 
@@ -27,6 +29,8 @@ class Start:
     """Given when the bundle is the configured folder."""
     lost: bool = False
     """Whether the chosen model is gone, which needs an alarm."""
+    refusal: str | None = None
+    """Why the configured files were passed over."""
 
 
 def start_product(
@@ -52,6 +56,18 @@ def start_product(
         check_fit(bundle, number, product)
         if mixture := mixed_runs(bundle, (grader := warm(bundle)).members):
             raise InputError(mixture)
+        history = _history(store, number)
+        if bundle.hash != choice.model and (fault := _quality_fault(grader, history)):
+            refusal = (
+                f"The model {folder} was refused. {fault} Copy the right files. If you know that the model is good, "
+                f"use `station model install --yes --product {number}`, which goes on record."
+            )
+            for model in dict.fromkeys(each.model for each in reversed(history) if each.outcome == "live"):
+                with suppress(InputError):
+                    if model and (last := _last_verdict(history, model)) and last.outcome == "live":
+                        check_fit(good := store.open(model), number, product)
+                        return warm(good), Start(good, choice.model, failure or refusal, lost=lost, refusal=refusal)
+            raise InputError(refusal)
         return grader, Start(bundle, choice.model, failure, fingerprint, lost and bundle.hash != choice.model)
 
     if lost:
@@ -68,6 +84,24 @@ def start_product(
     if lost and choice.trouble and choice.examined == start.fingerprint:
         raise InputError(f"{failure} The configured files were refused: {choice.trouble.reason}")
     return grader, start
+
+
+def _history(store: Store, number: int) -> list[Change]:
+    with suppress(InputError):  # The disk has its own alarm.
+        return [each for each in read_history(store) if each.product == number]
+    return []
+
+
+def _last_verdict(history: list[Change], model: str) -> Change | None:
+    """When it last went live, or was refused for its quality."""
+    verdicts = (each for each in reversed(history) if each.outcome == "live" or "quality" in each.failed)
+    return next((each for each in verdicts if each.model == model), None)
+
+
+def _quality_fault(grader: Grader, history: list[Change]) -> str | None:
+    if (last := _last_verdict(history, grader.bundle.hash)) is None:
+        return spot_check(grader)
+    return None if last.outcome == "live" else last.reason.removesuffix(OVERRIDE).strip()
 
 
 def put_on_record(config: Config, number: int, start: Start) -> None:
@@ -96,6 +130,8 @@ def put_on_record(config: Config, number: int, start: Start) -> None:
             )
             if start.fingerprint is not None or not model:
                 choice.configured, choice.examined, choice.trouble = model, start.fingerprint, None
+            if start.refusal:
+                choice.trouble = Trouble(waiting=False, reason=start.refusal)
             if start.lost:
                 choice.model, choice.earlier = model, [each for each in choice.earlier if each != model]
             else:

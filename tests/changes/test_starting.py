@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from station.control.choices import Choice, Trouble, choosing, read_choices
+from station.control import models
+from station.control.choices import CHOICES, Choice, Trouble, choosing, read_choices
 from station.errors import InputError
 from station.grading.grader import Grader
 from station.grading.store import Store
@@ -77,3 +78,27 @@ def test_first_start_refuses_part_of_a_training_run(tmp_path):
     shutil.copy(successor(tmp_path / "new") / "coarse.onnx", tmp_path / "configured")
     with pytest.raises(InputError, match="only part of a training run"):
         start(config)
+
+
+def test_first_start_refuses_shuffled_classes_until_someone_answers_for_them(tmp_path):
+    config = configure(tmp_path)
+    shuffled = shuffle(tmp_path / "configured")
+    with pytest.raises(InputError, match=r"levelled.onnx is clearly worse.*station model install --yes"):
+        start(config)
+    assert models.install(config, 1, None, "me", yes=True).outcome == "live"
+    (Store(config.line.state_dir).root / CHOICES).unlink()
+    assert start(config) == (hash_of(shuffled), False)
+
+
+def test_last_good_model_runs_with_an_alarm_when_the_choices_are_gone_and_the_files_are_bad(tmp_path, config):
+    shuffle(tmp_path / "configured")
+    (Store(config.line.state_dir).root / CHOICES).unlink()
+    assert start(config) == (hash_of(DEMO), False)
+    assert "wrong order" in models.standing(config).trouble.reason
+
+
+def test_model_that_was_refused_for_its_quality_does_not_start_though_it_has_no_pictures(tmp_path, config):
+    shutil.rmtree(shuffle(tmp_path / "configured") / "reference")
+    assert models.install(config, 1, None, "me").outcome == "refused"
+    (Store(config.line.state_dir).root / CHOICES).unlink()
+    assert start(config) == (hash_of(DEMO), False)

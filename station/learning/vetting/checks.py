@@ -78,9 +78,9 @@ class _Vetting:
         self.check = "outputs"
         trial = Trial(Grader(bundle, job.line.device), SHARE_OF_BUDGET * job.line.budget_ms)
         trial.grader.warm()
-        quality, finding = Quality(job, trial, self._running), None
+        quality, finding = Quality(trial, self._running, job.line.device), None
         with suppress(TooSlowError):
-            finding = quality.judge()
+            finding = quality.judge(job)
             noise = np.random.default_rng(0).integers(96, 160, (*CAMERA_SIZE[::-1], 3), np.uint8)
             trial.grade([noise] * (FEWEST_TIMINGS - len(trial.times_ms)))
         self.find(True, "Every member takes the picture, and gives a probability for each grade.")

@@ -39,7 +39,7 @@ class Pictures:
     """Whether the model to compare with may have been trained on them."""
 
 
-def references(bundle: Bundle) -> Pictures:
+def references(bundle: Bundle, most: int = MOST_REFERENCES) -> Pictures:
     """A trained bundle is right about its own pictures, so its votes are those of heads that had not seen them."""
     learned = _learned(
         bundle, "reference/files", "unseen", *(_votes_key(each.name) for each in bundle.manifest.members)
@@ -57,7 +57,7 @@ def references(bundle: Bundle) -> Pictures:
         }
 
     graded = [(path, folders[path.parent.name]) for path in present if path.parent.name in folders]
-    samples = [Sample(frame, grade, votes(path)) for path, grade, frame in _evenly(graded, MOST_REFERENCES, AUTO)]
+    samples = [Sample(frame, grade, votes(path)) for path, grade, frame in _evenly(graded, most, AUTO)]
     return Pictures("reference", samples, flattering="unseen" not in learned)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from station.config import Device
 from station.control.verdict import Comparison, Finding, Job
 from station.grading.bundle import Bundle
 from station.grading.decision import Decision
@@ -24,23 +25,23 @@ from station.learning.vetting.worse import (
 
 # With so many reviewed slabs of every grade, they take the place of the reference pictures.
 ENOUGH_OF_A_GRADE = 8
-_OVERRIDE = "Copy the right files. If you know that the model is better, use `station model install --yes`."
+OVERRIDE = "Copy the right files. If you know that the model is better, use `station model install --yes`."
 
 Votes = dict[str, Shares]
 
 
 class Quality:
-    def __init__(self, job: Job, trial: Trial, running: Bundle | None) -> None:
+    def __init__(self, trial: Trial, running: Bundle | None = None, device: Device = "cpu") -> None:
         self.comparisons: list[Comparison] = []
-        self._job = job
+        self._device = device
         self._trial = trial
         self._running = running
         self._new = trial.grader.bundle
         self._faults: list[str] = []
         self._scores: list[str] = []
 
-    def judge(self) -> Finding:
-        job, running = self._job, self._running
+    def judge(self, job: Job) -> Finding:
+        running = self._running
         recent = reviewed(job.line.state_dir, job.number, self._new.grades, job.framing, running)
         if not (running and recent.samples and self._compare(recent, running)):
             owner = running
@@ -49,21 +50,26 @@ class Quality:
             if pictures.samples:
                 self._compare(pictures, owner)
         if self._faults:
-            return Finding(check="quality", ok=False, words=" ".join((*self._faults, _OVERRIDE)))
+            return Finding(check="quality", ok=False, words=" ".join((*self._faults, OVERRIDE)))
         words = " ".join(self._scores) or "Not compared: neither model has reference pictures, and none are reviewed."
         return Finding(check="quality", ok=True, words=words)
+
+    def judge_alone(self, own: Pictures, decisions: list[Decision]) -> str | None:
+        """What is wrong with the decisions that it made on its own reference pictures."""
+        self._compare(own, self._new, decisions)
+        return " ".join(self._faults) or None
 
     @cached_property
     def _old(self) -> Trial:
         assert self._running
-        return Trial(Grader(self._running, self._job.line.device))
+        return Trial(Grader(self._running, self._device))
 
-    def _compare(self, pictures: Pictures, owner: Bundle) -> bool:
+    def _compare(self, pictures: Pictures, owner: Bundle, decisions: list[Decision] | None = None) -> bool:
         """Say whether these pictures settle the matter. Reviewers see hard slabs first, on which all models guess."""
         grades, samples = self._new.grades, pictures.samples
         frames = [sample.frame for sample in samples]
         truth = np.array([grades.index(sample.grade) for sample in samples], np.intp)
-        decisions = self._trial.grade(frames)
+        decisions = decisions or self._trial.grade(frames)
         graded = _graded(decisions)
         # A first model can only be held against what it says of itself.
         recorded = all(sample.votes for sample in samples) and (owner is self._running or not self._running)
