@@ -29,12 +29,12 @@ def upload_path(state_dir: Path, product: int) -> Path:
     return state_dir / "uploads" / f"product-{product}.zip"
 
 
-def attempt(config: Config, product: int, how: How, by: str, yes: bool) -> Attempt:
+def attempt(config: Config, product: int, how: How, by: str, yes: bool, expected: str | None) -> Attempt:
     if how == "promote":
-        result = models.promote(config, product, by, yes)
+        result = models.promote(config, product, by, yes, expected)
     else:
         upload = upload_path(config.line.state_dir, product)
-        result = (models.install if how == "install" else models.shadow)(config, product, upload, by, yes)
+        result = (models.install if how == "install" else models.shadow)(config, product, upload, by, yes, expected)
         if result.ok or not result.verdict.overridable:
             upload.unlink(missing_ok=True)
     outcome = "overridden" if result.outcome == "live" and result.verdict.faults else result.outcome

@@ -64,6 +64,8 @@ class Offer:
     fingerprint: str | None = None
     """Given when the station itself has noticed that the configured files changed."""
     stands: Callable[[], bool] = lambda: True
+    expected: str | None = None
+    """The hash that `by` was shown. The offer and its `yes` are for that model alone."""
 
 
 @contextmanager
@@ -121,6 +123,10 @@ def change(config: Config, offer: Offer) -> Result:
             raise OSError(verdict.disk_error, os.strerror(verdict.disk_error))
         if not offer.stands():
             raise WithdrawnError
+        meant = offer.expected in (None, verdict.model)
+        if verdict.ok and not meant:
+            words = "This is not the model that was shown, as another has taken its place. Look again."
+            verdict.findings.append(Finding(check="files", ok=False, words=words))
         result = Result(
             outcome="waiting" if verdict.waiting else "refused",
             product=offer.product,
@@ -130,7 +136,8 @@ def change(config: Config, offer: Offer) -> Result:
             verdict=verdict,
         )
         # A shadow decides nothing, and is the way to find out whether a model that looks worse really is.
-        if verdict.model and (verdict.ok or (verdict.overridable and (offer.yes or _mere_doubt(offer, verdict)))):
+        excused = meant and verdict.overridable and (offer.yes or _mere_doubt(offer, verdict))
+        if verdict.model and (verdict.ok or excused):
             store.admit(arrival, verdict.model)
             if verdict.model in known:
                 result.outcome = "unchanged"

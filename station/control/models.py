@@ -97,19 +97,24 @@ def check(config: Config, product: int | None, source: Path | None = None, yes: 
     return verdict
 
 
-def install(config: Config, product: int | None, source: Path | None, by: str, yes: bool = False) -> Result:
+def install(
+    config: Config, product: int | None, source: Path | None, by: str, yes: bool = False, expected: str | None = None
+) -> Result:
     """Check a folder or zip, and have it grade from the next slab on. None stands for the configured files.
 
     `yes` accepts part of a training run, and a model that is clearly worse. That goes on record.
+    With `expected`, a model of any other hash is refused.
     """
     number = pick_product(config, product)
-    return _offer(config, Offer(number, _find(config, number, source), "install", by, yes))
+    return _offer(config, Offer(number, _find(config, number, source), "install", by, yes, expected=expected))
 
 
-def shadow(config: Config, product: int | None, source: Path, by: str, yes: bool = False) -> Result:
+def shadow(
+    config: Config, product: int | None, source: Path, by: str, yes: bool = False, expected: str | None = None
+) -> Result:
     """Have a candidate grade live slabs in spare time, in place of the last one, until it is stopped or promoted."""
     number = pick_product(config, product)
-    return _offer(config, Offer(number, _find(config, number, source), "shadow", by, yes))
+    return _offer(config, Offer(number, _find(config, number, source), "shadow", by, yes, expected=expected))
 
 
 def shadow_report(config: Config, product: int | None) -> ShadowReport | None:
@@ -128,11 +133,11 @@ def stop_shadow(config: Config, product: int | None, by: str) -> ShadowReport | 
     return read_report(store, number, candidate)
 
 
-def promote(config: Config, product: int | None, by: str, yes: bool = False) -> Result:
+def promote(config: Config, product: int | None, by: str, yes: bool = False, expected: str | None = None) -> Result:
     """Install the candidate that is in shadow, with all the checks."""
     number = pick_product(config, product)
     folder = Store(config.line.state_dir).folder(_candidate(config, number).model)
-    return change(config, Offer(number, folder, "promote", by, yes))
+    return change(config, Offer(number, folder, "promote", by, yes, expected=expected))
 
 
 def roll_back(config: Config, product: int | None, by: str) -> Result:

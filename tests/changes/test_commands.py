@@ -130,3 +130,11 @@ def test_store_of_format_1_opens(tmp_path):
     assert [change.outcome for change in models.history(config)] == ["live", "shadowing"]
     report = models.shadow_report(config, 1)
     assert (report.agreement, report.candidate_ms.p50, report.differences[0].slab) == (0.5, 12, 8)
+
+
+def test_overruling_holds_only_for_the_model_that_was_shown(tmp_path):
+    config = configure(tmp_path, None)
+    shown = shuffle(demo_copy(tmp_path / "shown"))
+    for other in (shuffle(demo_copy(tmp_path / "worse"), ("fine.onnx",)), write_bundle(tmp_path / "passing")):
+        assert models.install(config, 1, other, "me", yes=True, expected=hash_of(shown)).outcome == "refused"
+    assert models.install(config, 1, shown, "me", yes=True, expected=hash_of(shown)).outcome == "live"

@@ -135,7 +135,9 @@ def act(
         site.record(user, N_("Stopped the shadow on product %(product)s"), product=product)
     else:
         _require_rest(site, product)
-        _start(site, user, product, last.how if last and action == "overrule" else "promote", action == "overrule")
+        how = last.how if last and action == "overrule" else "promote"
+        # Files that had no hash when they were shown match no model now.
+        _start(site, user, product, how, action == "overrule", subject.model or "")
     if action in ("rollback", "stop-shadow"):
         site.jobs.forget(_job_name(product))
     return model(site, product)
@@ -165,9 +167,9 @@ def _busy() -> HTTPException:
     return HTTPException(409, _("Another model for this product is on its way. Wait for its result."))
 
 
-def _start(site: Site, user: User, product: int, how: How, yes: bool = False) -> None:
+def _start(site: Site, user: User, product: int, how: How, yes: bool = False, expected: str | None = None) -> None:
     limit_s = 4 * site.config.models.check_seconds
-    site.jobs.start(_job_name(product), attempt, site.config, product, how, user.name, yes, limit_s=limit_s)
+    site.jobs.start(_job_name(product), attempt, site.config, product, how, user.name, yes, expected, limit_s=limit_s)
 
 
 async def _receive(body: AsyncIterator[bytes], path: Path) -> None:
