@@ -24,7 +24,7 @@ class Job(BaseModel):
     known: tuple[str, ...] = ()
     """Hashes that need no checks."""
     part_of_run: bool = False
-    """Whether to go on with a bundle that holds part of a new training run."""
+    """Whether part of a new training run is to be taken as it is, with no more files to come."""
 
 
 class Finding(BaseModel):
@@ -67,7 +67,7 @@ class Verdict(BaseModel):
 
     @property
     def waiting(self) -> bool:
-        return [fault.check for fault in self.faults] == ["run"]
+        return self.overridable and any(fault.check == "run" for fault in self.faults)
 
     @property
     def reason(self) -> str:

@@ -234,3 +234,11 @@ def test_link_among_the_reference_pictures_is_not_followed_out_of_the_bundle(tmp
     (demo_copy(tmp_path / "new") / "reference/A/link.jpg").symlink_to(tmp_path / "private.jpg")
     assert check(tmp_path / "new").ok
     assert not (tmp_path / "check-0/bundle/reference/A/link.jpg").exists()
+
+
+def test_part_of_a_run_shows_its_quality_before_anyone_overrides_it(tmp_path, check):
+    shutil.copy(successor(tmp_path / "new") / "levelled.onnx", mixed := demo_copy(tmp_path / "mixed"))
+    assert failed(check(mixed)) == ["run"]
+    verdict = check(shuffle(mixed))
+    assert (failed(verdict), verdict.waiting) == (["run", "quality"], True)
+    assert "--yes would override that as well" in verdict.faults[0].words

@@ -73,8 +73,20 @@ class _Vetting:
         self.check = "run"
         self.find(not mixture, mixture or "No file is from another training run.")
         if mixture and not job.part_of_run:
-            return
+            self._try_mixture(bundle)
+        else:
+            self._try(bundle)
 
+    def _try_mixture(self, bundle: Bundle) -> None:
+        """Whoever is told of --yes must know all that it would override."""
+        run = self.verdict.findings[-1]
+        with suppress(InputError):  # Files that do not work together yet still only wait for the rest.
+            self._try(bundle)
+        if any(fault.check == "quality" for fault in self.verdict.faults):
+            run.words += " But together they fail the quality check too, and --yes would override that as well."
+
+    def _try(self, bundle: Bundle) -> None:
+        job = self._job
         self.check = "outputs"
         trial = Trial(Grader(bundle, job.line.device), SHARE_OF_BUDGET * job.line.budget_ms)
         trial.grader.warm()
