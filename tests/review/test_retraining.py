@@ -15,7 +15,7 @@ from station.learning.data import read_data
 from station.learning.export import export_reviews
 from station.learning.recipe import Recipe
 from station.learning.retraining import reviewed
-from station.learning.retraining.backlog import backlog
+from station.learning.retraining.backlog import backlog, can_retrain
 from station.learning.retraining.margins import STRAYS, ReviewedMargins, widened_limits
 from station.learning.retraining.retrain import retrain
 from station.records.decisions import read_rows
@@ -157,3 +157,11 @@ def test_model_that_cannot_be_retrained_gets_a_way_forward(tmp_path):
         retrain(DEMO, tmp_path, 1, tmp_path / "out")
     result = station("retrain", "--config", write_config(tmp_path, LANES))
     assert result.returncode == 2 and "no model to retrain" in result.stderr
+
+
+def test_imported_model_is_known_by_its_lack_of_a_recipe(tmp_path):
+    imported = write_bundle(tmp_path / "imported", run="imported")
+    np.savez(imported / "learned.npz", format=1, run="imported", grades=["A", "B", "C"])
+    assert (can_retrain(DEMO.folder), can_retrain(imported)) == (True, False)
+    with pytest.raises(InputError, match="was imported"):
+        retrain(load_bundle(imported), tmp_path, 1, tmp_path / "out")

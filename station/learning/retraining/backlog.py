@@ -11,7 +11,14 @@ from station.records.reviews import picture_grades, withdrawn_pictures
 
 
 def can_retrain(bundle: Path) -> bool:
-    return (bundle / LEARNED).is_file()
+    """An imported bundle has this file too, but no recipe in it."""
+    try:
+        with zipfile.ZipFile(bundle / LEARNED) as learned:
+            return "recipe.npy" in learned.namelist()
+    except FileNotFoundError:
+        return False
+    except (OSError, zipfile.BadZipFile):
+        raise InputError(f"{bundle / LEARNED} cannot be read. Copy the whole bundle again.") from None
 
 
 def name_of(picture: str) -> str:
