@@ -242,3 +242,12 @@ def test_part_of_a_run_shows_its_quality_before_anyone_overrides_it(tmp_path, ch
     verdict = check(shuffle(mixed))
     assert (failed(verdict), verdict.waiting) == (["run", "quality"], True)
     assert "--yes would override that as well" in verdict.faults[0].words
+
+
+def test_reviewed_slabs_that_the_new_model_learned_do_not_replace_the_reference_pictures(tmp_path, check):
+    review(tmp_path / "state", [("A", "B"), ("B", "A"), ("C", "C")] * 8)
+    mistaught = shuffle(demo_copy(tmp_path / "new"), MEMBERS)
+    change_learned(mistaught, names=lambda _: [f"slab-{number}.jpg" for number in range(24)])
+    verdict = check(mistaught)
+    assert failed(verdict) == ["quality"]
+    assert "of 60 reference pictures" in verdict.reason

@@ -29,6 +29,8 @@ class Sample:
     grade: str
     votes: dict[str, Shares] = field(default_factory=dict)
     """What the bundle that the picture came with made of it, by member, if it says."""
+    learned: bool = False
+    """Whether the new model was trained on it, so that getting it right proves nothing."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,9 @@ def references(bundle: Bundle, most: int = MOST_REFERENCES) -> Pictures:
     return Pictures("reference", samples, flattering="unseen" not in learned)
 
 
-def reviewed(state_dir: Path, product: int, grades: tuple[str, ...], framing: Framing, old: Bundle | None) -> Pictures:
+def reviewed(state_dir: Path, product: int, new: Bundle, framing: Framing, old: Bundle | None) -> Pictures:
     """The latest of each grade, without those that the running model was trained on."""
-    seen = set(_learned(old, "names").get("names", ())) if old else set()
+    grades, seen, learned = new.grades, _names(old) if old else set(), _names(new)
     slabs = []
     with suppress(InputError):  # The reference pictures are still there.
         slabs = reviewed_slabs(state_dir, product, RECENT_REVIEWS)
@@ -71,7 +73,12 @@ def reviewed(state_dir: Path, product: int, grades: tuple[str, ...], framing: Fr
         (slab.path, slab.grade) for slab in reversed(slabs) if slab.grade in grades and slab.path.name not in seen
     ]
     most = max(MOST_REVIEWED, 8 * len(grades))
-    return Pictures("reviewed", [Sample(frame, grade) for _, grade, frame in _evenly(graded, most, framing)])
+    chosen = _evenly(graded, most, framing)
+    return Pictures("reviewed", [Sample(frame, grade, learned=path.name in learned) for path, grade, frame in chosen])
+
+
+def _names(bundle: Bundle) -> set[str]:
+    return set(_learned(bundle, "names").get("names", ()))
 
 
 def _evenly(graded: list[tuple[Path, str]], most: int, framing: Framing) -> list[tuple[Path, str, Frame]]:

@@ -42,7 +42,7 @@ class Quality:
 
     def judge(self, job: Job) -> Finding:
         running = self._running
-        recent = reviewed(job.line.state_dir, job.number, self._new.grades, job.framing, running)
+        recent = reviewed(job.line.state_dir, job.number, self._new, job.framing, running)
         if not (running and recent.samples and self._compare(recent, running)):
             owner = running
             if owner is None or not (pictures := references(owner)).samples:
@@ -110,9 +110,14 @@ class Quality:
                 f"It is clearly worse: it sends {causes.total()} of {these} to the manual lane, most as "
                 f"{causes.most_common(1)[0][0]} ({rival} sends {int((~_graded(old)).sum())})."
             )
-        counts = np.bincount(truth, minlength=len(grades))
-        proven = all(beats_guessing(given, truth, counts.max() / len(truth)) for given in now.values())
-        return bool(self._faults) or (proven and int(counts.min()) >= ENOUGH_OF_A_GRADE)
+        fair = np.array([not sample.learned for sample in samples])
+        if not fair.all():
+            self._scores.append(f"It was trained on {int((~fair).sum())} of those.")
+        counts = np.bincount(truth[fair], minlength=len(grades))
+        return bool(self._faults) or (
+            int(counts.min()) >= ENOUGH_OF_A_GRADE
+            and all(beats_guessing(given[fair], truth[fair], counts.max() / counts.sum()) for given in now.values())
+        )
 
     def _likeliest(self, votes: Sequence[Votes]) -> dict[str | None, Grades]:
         """Each member's grades, then under None the ensemble's. By name, since bundles may order them differently."""
