@@ -251,3 +251,17 @@ def test_reviewed_slabs_that_the_new_model_learned_do_not_replace_the_reference_
     verdict = check(mistaught)
     assert failed(verdict) == ["quality"]
     assert "of 60 reference pictures" in verdict.reason
+
+
+@pytest.mark.parametrize(("encoding", "readable"), [("utf-8", True), ("cp857", True), ("cp1254", False)])
+def test_zip_that_does_not_name_its_encoding_keeps_its_reference_pictures_or_is_refused(
+    tmp_path, check, encoding, readable
+):
+    name = "Açık".encode(encoding)
+    stand_in = "Q" * len(name)
+    bundle = write_bundle(tmp_path / "new", grades=("Açık", "B", "C"))
+    path = zipped(bundle, (f"reference/{stand_in}/1.jpg", next(DEMO.glob("reference/A/*.jpg")).read_bytes()))
+    path.write_bytes(path.read_bytes().replace(f"/{stand_in}/".encode(), b"/" + name + b"/"))
+    verdict = check(path, running=None, product=Product(lanes={"Açık": 1, "B": 2, "C": 3}))
+    assert (tmp_path / "check-0/bundle/reference/Açık/1.jpg").exists() == verdict.ok == readable
+    assert readable or "lacks the reference pictures of Açık" in verdict.reason

@@ -15,7 +15,7 @@ from station.grading.grader import Grader
 from station.grading.manifest import Manifest
 from station.grading.member import Member
 from station.imaging.prepare import CAMERA_SIZE
-from station.learning.vetting.intake import DISK_FAULTS, copy_bundle, unzip
+from station.learning.vetting.intake import DISK_FAULTS, copy_bundle, require_readable_names, unzip
 from station.learning.vetting.quality import Quality
 from station.learning.vetting.trial import FEWEST_TIMINGS, SHARE_OF_BUDGET, TooSlowError, Trial
 
@@ -115,6 +115,7 @@ class _Vetting:
         if folder.is_file():
             self._copies.append(unpacked := job.copy_to.with_name("unzipped"))
             self._copies.insert(0, folder := unzip(folder, unpacked, job.most_bytes))
+            require_readable_names(load_bundle(folder), job.source)
         elif not job.part_of_run and (missing := self._yet_to_come(folder)):
             self.check = "run"
             raise InputError(

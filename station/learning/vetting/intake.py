@@ -6,13 +6,14 @@ import shutil
 import stat
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from station.errors import InputError
 from station.grading.bundle import MANIFEST, Bundle, load_bundle
 from station.grading.onnx_file import require_content, stays_inside
 from station.imaging.pictures import find_pictures
-from station.learning.destination import REFERENCE, REPORT
+from station.learning.destination import REFERENCE, REPORT, folder_name
 from station.records.pictures import RESERVE_BYTES
 
 MOST_FILES = 5000
@@ -57,7 +58,7 @@ def unzip(source: Path, target: Path, most_bytes: int) -> Path:
                 f"{source} is not a bundle's folder or a zip. Copy one member over its namesake in the configured "
                 "bundle, or make a bundle of it with `station model import`."
             )
-        with zipfile.ZipFile(source) as archive:
+        with _open_zip(source) as archive:
             files = _plain_files(archive, source)
             size = sum(entry.file_size for entry in files.values())
             if size > max(_SMALL_BYTES, MOST_EXPANSION * source.stat().st_size):
@@ -77,6 +78,25 @@ def unzip(source: Path, target: Path, most_bytes: int) -> Path:
         if error.errno in DISK_FAULTS:
             raise
         raise InputError(f"Cannot unpack {source}: {error.strerror}. Check its permissions, or zip it again.") from None
+
+
+def require_readable_names(bundle: Bundle, source: Path) -> None:
+    """Refuse an unpacked bundle in which a grade's reference pictures lie under a garbled name."""
+    wanted = {folder_name(grade) for grade in bundle.grades}
+    present = {path.parent.name for path in find_pictures(bundle.folder / REFERENCE)}
+    if (missing := sorted(name for name in wanted - present if not name.isascii())) and present - wanted:
+        raise InputError(
+            f"{source} lacks the reference pictures of {', '.join(missing)}, because the program that zipped it has "
+            "garbled their folder's name. Zip it with UTF-8 names, or install the folder itself."
+        )
+
+
+def _open_zip(source: Path) -> zipfile.ZipFile:
+    """A zip need not say how its names are spelled. Linux and macOS write UTF-8, and a Turkish Windows cp857."""
+    for encoding in ("utf-8", "cp857"):
+        with suppress(UnicodeDecodeError):
+            return zipfile.ZipFile(source, metadata_encoding=encoding)
+    return zipfile.ZipFile(source)
 
 
 def _plain_files(archive: zipfile.ZipFile, source: Path) -> dict[Path, zipfile.ZipInfo]:
