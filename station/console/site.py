@@ -1,6 +1,8 @@
 """What all of the console's parts share."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -44,6 +46,24 @@ class Site:
     def ask(self, command: str, **arguments: Any) -> Any:
         """Have the line carry out a command."""
         return ask(self.state_dir, command, **arguments)
+
+    @contextmanager
+    def steering(self, command: str, **arguments: Any) -> Iterator[None]:
+        """Steer the line, and record that in the block. Only then is a change that the line could not save an error."""
+        unsaved, warnings = self.ask(command, **arguments), []
+        if unsaved:
+            warnings.append(
+                _(
+                    "The change is in force, but a restart would undo it: %(cause)s. Check the station's disk.",
+                    cause=unsaved,
+                )
+            )
+        try:
+            yield
+        except InputError as error:
+            warnings.append(str(error))
+        if warnings:
+            raise InputError(" ".join(warnings))
 
     def record(self, user: User, what: str, /, **facts: object) -> None:
         """Add to the record of changes. `what` is marked with `N_`, and has a %(blank)s for each fact."""

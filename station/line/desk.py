@@ -101,14 +101,14 @@ class Desk(Loop):
         frames = self._frames.copy()
         return base64.b64encode(cv2.imencode(".png", frames[-1][2])[1].data).decode() if frames else None
 
-    def hold(self, on: bool, by: str) -> None:
+    def hold(self, on: bool, by: str) -> str | None:
         """Send every slab to the manual lane, or release them."""
-        self._change(by, lambda: {"held_by": by if on else None})
+        return self._change(by, lambda: {"held_by": by if on else None})
 
-    def set_lot(self, lot: Lot | None, by: str) -> None:
-        self._change(by, lambda: {"lot": lot or None})
+    def set_lot(self, lot: Lot | None, by: str) -> str | None:
+        return self._change(by, lambda: {"lot": lot or None})
 
-    def set_min_confidence(self, product: int, value: Share | None, by: str) -> None:
+    def set_min_confidence(self, product: int, value: Share | None, by: str) -> str | None:
         """None goes back to the configuration's value."""
         if product not in self._products:
             raise InputError(f"Product {product} is not in the configuration. Choose another.")
@@ -117,15 +117,15 @@ class Desk(Loop):
             values = self.steering.min_confidence | {product: value}
             return {"min_confidence": {number: share for number, share in values.items() if share is not None}}
 
-        self._change(by, changed)
+        return self._change(by, changed)
 
-    def _change(self, by: str, changed: Callable[[], dict[str, Any]]) -> None:
+    def _change(self, by: str, changed: Callable[[], dict[str, Any]]) -> str | None:
+        """The change is in force in any case. The answer is why it could not be saved, if so."""
         with self._changing:
             self.steering = self.steering.model_copy(update=(update := changed()))
             self._log.info("steered", by=by, **update)
             try:
                 write_steering(self._state_dir, self.steering)
             except OSError as error:
-                raise InputError(
-                    f"The change is in force, but a restart would undo it: {error.strerror}. Check the station's disk."
-                ) from None
+                return error.strerror or str(error)
+            return None

@@ -158,3 +158,13 @@ def test_pace_follows_the_belt_and_falls_to_nothing_when_it_stops():
     assert slabs_a_minute(times, now + 0.2) == pytest.approx(200)
     assert slabs_a_minute(times, now + 20) < 40
     assert slabs_a_minute(times, now + 61) == slabs_a_minute([], now) == 0
+
+
+def test_change_that_the_line_cannot_save_goes_on_record_with_a_warning(start_line):
+    line = start_line()
+    (line.state_dir / "steering.json.partial").mkdir()
+    for path, body in {"hold": {"on": True}, "lot": {"lot": "7"}, "models/1/min-confidence": {"value": 0.9}}.items():
+        assert "a restart would undo it" in line.client("engineer").put(f"/api/v1/{path}", json=body).text
+    confidence, lot, hold = read_changes(line.state_dir)[:3]
+    assert (confidence.facts["after"], lot.facts["lot"]) == ("0.9", "7")
+    assert "manual lane" in hold.what

@@ -37,11 +37,12 @@ def min_confidence(site: Here, product: Product) -> dict[str, Any]:
 @router.put("/api/v1/models/{product}/min-confidence")
 def set_min_confidence(site: Here, user: Engineer, product: Product, wanted: MinConfidence) -> MinConfidence:
     """Null goes back to the configuration's value."""
-    before = _in_force(site, product)
-    site.ask("set_min_confidence", product=product, value=wanted.value, by=user.name)
-    after = _in_force(site, product)
+    # From the line itself, which may have been unable to save its last change.
+    before = site.ask("status")["products"].get(str(product), {}).get("min_confidence")
+    after = site.config.products[product].min_confidence if wanted.value is None else wanted.value
     what = N_("Changed the minimum confidence of product %(product)s from %(before)s to %(after)s")
-    site.record(user, what, product=product, before=before, after=after)
+    with site.steering("set_min_confidence", product=product, value=wanted.value, by=user.name):
+        site.record(user, what, product=product, before=before, after=after)
     return MinConfidence(value=after)
 
 

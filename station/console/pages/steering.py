@@ -28,8 +28,8 @@ class CurrentLot(BaseModel):
 @router.put("/api/v1/hold")
 def hold(site: Here, user: Operator, wanted: Hold) -> Hold:
     """Send every slab to the manual lane, or release them."""
-    site.ask("hold", on=wanted.on, by=user.name)
-    site.record(user, N_("Sent every slab to the manual lane") if wanted.on else N_("Released the hold"))
+    with site.steering("hold", on=wanted.on, by=user.name):
+        site.record(user, N_("Sent every slab to the manual lane") if wanted.on else N_("Released the hold"))
     return wanted
 
 
@@ -38,8 +38,8 @@ def set_lot(site: Here, user: Operator, wanted: CurrentLot) -> CurrentLot:
     """Name the block or order of the slabs from now on. Null ends the lot."""
     if (lot := wanted.lot or None) and any(character < " " for character in lot):
         raise InputError(_("A lot's name is one line of text. Take out line breaks and tabs."))
-    site.ask("set_lot", lot=lot, by=user.name)
-    site.record(user, N_("Set the lot to %(lot)s") if lot else N_("Ended the lot"), lot=lot or "")
+    with site.steering("set_lot", lot=lot, by=user.name):
+        site.record(user, N_("Set the lot to %(lot)s") if lot else N_("Ended the lot"), lot=lot or "")
     return CurrentLot(lot=lot)
 
 
