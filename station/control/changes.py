@@ -207,6 +207,18 @@ def _note(offer: Offer, result: Result, choice: Choice, history: list[Change], p
             failed=tuple(fault.check for fault in verdict.faults if trouble),
         )
         history.append(entry)
+    elif result.ok and result.model != choice.model and offer.fingerprint not in (None, choice.examined):
+        stays = f"Model {choice.model[:12]} goes on running" if choice.model else "The product goes on collecting"
+        entry = Change(
+            product=offer.product,
+            how=offer.how,
+            by=offer.by,
+            outcome="skipped",
+            model=result.model,
+            source=str(offer.source.absolute()),
+            reason=f"{stays}: that was chosen after these same files. To run them, use `station model install`.",
+        )
+        history.append(entry)
     if offer.fingerprint:
         choice.examined, choice.trouble = offer.fingerprint, trouble
     if result.outcome == "shadowing":

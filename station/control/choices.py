@@ -20,7 +20,7 @@ HISTORY = "history.jsonl"
 MOST_STEPS_BACK = 20
 
 How = Literal["start", "copy", "reload", "install", "promote", "rollback", "shadow"]
-Outcome = Literal["live", "refused", "waiting", "shadowing", "stopped"]
+Outcome = Literal["live", "refused", "waiting", "shadowing", "stopped", "skipped"]
 
 
 class Change(BaseModel):

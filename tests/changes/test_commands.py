@@ -10,6 +10,7 @@ import pytest
 from onnx import helper
 
 from station.control import models
+from station.control.changes import Offer, change
 from station.control.choices import Change, choosing, record
 from station.errors import InputError
 from station.grading.store import Store
@@ -107,7 +108,7 @@ def test_half_a_line_of_history_costs_no_other_line(tmp_path):
     (store := Store(config.line.state_dir)).create()
     (store.root / "history.jsonl").write_text('{"format":1,"ti')
     record(store, Change(product=1, how="rollback", by="me", outcome="live", model=None))
-    assert [change.how for change in models.history(config)] == ["rollback"]
+    assert [each.how for each in models.history(config)] == ["rollback"]
 
 
 def test_change_that_cannot_go_on_record_is_not_made(tmp_path):
@@ -127,7 +128,7 @@ def test_store_of_format_1_opens(tmp_path):
     standing = models.standing(config)
     assert Store(config.line.state_dir).open(standing.model).grades == ("A", "B", "C")
     assert standing.can_roll_back
-    assert [change.outcome for change in models.history(config)] == ["live", "shadowing"]
+    assert [each.outcome for each in models.history(config)] == ["live", "shadowing"]
     report = models.shadow_report(config, 1)
     assert (report.agreement, report.candidate_ms.p50, report.differences[0].slab) == (0.5, 12, 8)
 
@@ -138,3 +139,14 @@ def test_overruling_holds_only_for_the_model_that_was_shown(tmp_path):
     for other in (shuffle(demo_copy(tmp_path / "worse"), ("fine.onnx",)), write_bundle(tmp_path / "passing")):
         assert models.install(config, 1, other, "me", yes=True, expected=hash_of(shown)).outcome == "refused"
     assert models.install(config, 1, shown, "me", yes=True, expected=hash_of(shown)).outcome == "live"
+
+
+def test_same_files_copied_again_after_an_install_say_why_they_do_not_run(tmp_path):
+    config = configure(tmp_path, write_bundle(tmp_path / "configured").name)
+    running = models.install(config, 1, write_bundle(tmp_path / "new", [(0.1, 0.8, 0.1)]), "me").model
+    for _ in range(2):
+        change(config, Offer(1, tmp_path / "configured", "copy", "me", fingerprint="copied again"))
+    history = models.history(config)
+    assert [each.outcome for each in history] == ["live", "live", "skipped"]
+    assert running[:12] in history[-1].reason
+    assert "station model install" in history[-1].reason
