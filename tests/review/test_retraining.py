@@ -17,12 +17,14 @@ from station.learning.recipe import Recipe
 from station.learning.retraining import reviewed
 from station.learning.retraining.backlog import backlog, can_retrain
 from station.learning.retraining.margins import STRAYS, ReviewedMargins, widened_limits
+from station.learning.retraining.offer import retrain_product
 from station.learning.retraining.retrain import retrain
 from station.records.decisions import read_rows
 from station.records.reviews import add_reviews, undo_reviews
 from station.simulator.slabs import spoil
 from station.status import Status
 from tests.bundles import write_bundle
+from tests.changes.variants import configure
 from tests.lines import station
 from tests.review.logs import drawn, new_lamp, review, write_config
 
@@ -165,3 +167,11 @@ def test_imported_model_is_known_by_its_lack_of_a_recipe(tmp_path):
     assert (can_retrain(DEMO.folder), can_retrain(imported)) == (True, False)
     with pytest.raises(InputError, match="was imported"):
         retrain(load_bundle(imported), tmp_path, 1, tmp_path / "out")
+
+
+@pytest.mark.parametrize("out", ["configured", "link", "configured/inner"])
+def test_retraining_does_not_write_over_a_configured_model(tmp_path, out):
+    config = configure(tmp_path)
+    (tmp_path / "link").symlink_to(tmp_path / "configured")
+    with pytest.raises(InputError, match="configured model of product 1"):
+        retrain_product(config, 1, tmp_path / out)

@@ -14,6 +14,12 @@ from station.learning.retraining.retrain import retrain
 
 def retrain_product(config: Config, product: int, out: Path, progress: Progress = silently) -> Outcome:
     """The line is left as it is: only the model-change path puts the result to work."""
+    for number, each in config.products.items():
+        if each.model and out.resolve().is_relative_to(each.model.resolve()):
+            raise InputError(
+                f"Writing to {out} would change the configured model of product {number}. "
+                "Give another --out, and add --install to put the result on the line."
+            )
     if (folder := standing(config, product).folder) is None:
         raise InputError(
             f"Product {product} has no model to retrain. Write its reviewed slabs with `station data export`, "
