@@ -32,10 +32,12 @@ _STORED = (
 )
 # Also behind a separator or a line break, since an Excel that expects the other separator starts a cell there.
 _FORMULA = re.compile(r'(^|[,;\t\r\n])(?=[\s"\x00-\x1f]*[=+\-@＝＋－＠])')
-# What Excel would turn into a number or a date, and so change: 007, 1-2, 12E3, 5 Jan.
+# What Excel would turn into a number, date, time, truth value or error, and so change: 007, 1-2, (12), $5, 12 AM, TRUE.
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|oca|şub|nis|haz|tem|ağu|eyl|eki|kas|ara"
+_PART = rf"[\d\s.,:/%()$€£¥₺-]|(?<=\d)e[+-]?(?=\d)|({_MONTH})[^\W\d]{{0,6}}+|[ap]m|ö[ös]|tl|(?<=\d\s)[ap]\b"
 _CHANGED = re.compile(
-    rf"(?![1-9]\d{{0,10}}$|0$)(?=.*\d)([\d\s.,:/%-]|(?<=\d)e[+-]?(?=\d)|({_MONTH})[^\W\d]{{0,6}}+)+$", re.IGNORECASE
+    rf"(?![1-9]\d{{0,10}}$|0$)(?=.*\d)({_PART})++$|\s*(true|false|doğru|yanliş|#n/a|#yok|#[\w/]+[!?])\s*$",
+    re.IGNORECASE,
 )
 
 

@@ -50,7 +50,14 @@ def test_name_that_excel_would_turn_into_a_number_or_date_stays_text(text):
     assert as_text(text) == f"'{text}"
 
 
-@pytest.mark.parametrize("text", ["4711", "A", "A-1", "Blok 7", "E1", "Mars", "unsure: B at 0.412, below 0.5"])
+@pytest.mark.parametrize("text", ["(12)", "TRUE", "false", "DOĞRU", "Yanlış", "12 AM", "3:30 ÖS", "$5", "5 ₺", "#N/A"])
+def test_name_that_excel_would_take_for_money_a_time_or_a_truth_value_stays_text(text):
+    assert as_text(text) == f"'{text}"
+
+
+@pytest.mark.parametrize(
+    "text", ["4711", "A", "12A", "Doğrudan", "A-1", "Blok 7", "E1", "Mars", "unsure: B at 0.412, below 0.5"]
+)
 def test_other_text_is_left_as_it_is(text):
     assert as_text(text) == text
 
