@@ -48,6 +48,8 @@ def open_session(model: bytes, device: Device = "cpu", threads: int | None = Non
     options.intra_op_num_threads = min(threads or cores(), _MAX_THREADS)
     # A finished member's spinning threads would take the cores from the next member, and from the PLC's thread.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # The planned block would come on top of what the first run took, and is no quicker.
+    options.enable_mem_pattern = False
     providers = [_CUDA, _CPU] if tries_cuda(device) else [_CPU]
     try:
         # The runtime's own fallback prints to standard output, and would move a failed run to the CPU unannounced.
