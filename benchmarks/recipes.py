@@ -164,7 +164,11 @@ def draw(rows, baseline_ms, path):
     kinds = {
         "bundle": ("#0072b2", "o", "station's recipes: ten grouped folds"),
         "recipe": ("#009e73", "D", "station's recipes: the study's splits"),
-        "published": ("#d55e00", "s", "published recipes: REDUCED training in the study, timed at the published size"),
+        "published": (
+            "#d55e00",
+            "s",
+            "published recipes: accuracy after reduced training in the study, time at the published size",
+        ),
     }
     for kind, (colour, marker, label) in kinds.items():
         if own := [row for row in rows if row.kind == kind]:
