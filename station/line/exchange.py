@@ -15,7 +15,10 @@ from station.plc.registers import PlcBlock, decode_plc, encode, why_ignored
 # A PLC that is restarting or overloaded is not helped by more connections.
 RETRY_S = 0.02
 IDLE_AFTER_S = 2.0
+# A PLC that has just come back gets this long to show that its beat moves.
+FIRST_BEAT_S = 0.3
 LINK_ALARMS = (Alarm.PLC_UNREACHABLE, Alarm.PLC_MISADDRESSED, Alarm.PLC_STOPPED, Alarm.PLC_DEAF)
+_UNHEARD = (Alarm.PLC_UNREACHABLE.code, Alarm.PLC_MISADDRESSED.code)
 
 
 class Exchange(Loop):
@@ -30,6 +33,7 @@ class Exchange(Loop):
         self._link = open_link(settings, Blocks.of_station(settings))
         self.words: tuple[list[int], list[int]] = ([], [])  # The latest that were read, and written.
         self._read_due = 0.0
+        self._back_at = 0.0
         self._slab_seen_at = time.monotonic()
         self._read_error: LinkError | None = None
         self._write_error: LinkError | None = None
@@ -67,6 +71,8 @@ class Exchange(Loop):
         # A torn block now and then is part of the protocol, but a failed request is worth a warning.
         if self._read_error and not isinstance(self._read_error, MisaddressedError):
             self._warn(self._read_error)
+        if self._read_error:
+            self._back_at = now
         self._read_error = None
         with self._board.turn(wake=False) as (handshake, now):
             if handshake.block is None:
@@ -110,6 +116,8 @@ class Exchange(Loop):
         silence_s = self._settings.silence_s
         if not handshake.pulse.alive(now):
             self._plc_moved_at = now
+            if not self._read_error and now - self._back_at < FIRST_BEAT_S and self._alarms.code in _UNHEARD:
+                return
             # Once the beat has been seen to move, a dead pulse has already waited out the silence.
             if handshake.pulse.has_moved or now - self._well_at > silence_s:
                 alarm = _alarm_for(self._read_error) if self._read_error else Alarm.PLC_STOPPED

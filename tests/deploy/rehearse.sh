@@ -53,9 +53,10 @@ step "Start both, and check"
 time systemctl enable --now station@line1
 systemctl start station@line2
 station check "${C[@]}" && false # There is no PLC yet.
-timeout 20 station plc simulate "${C[@]}" --rate 1 >/dev/null &
-sleep 5
+station plc simulate "${C[@]}" --rate 1 >/dev/null &
+until_true logged '"state": "ready"'
 station check "${C[@]}"
+kill $!
 wait
 
 step "Collect"
