@@ -135,7 +135,7 @@ def act(
         site.record(user, N_("Stopped the shadow on product %(product)s"), product=product)
     else:
         _require_rest(site, product)
-        how = last.how if last and action == "overrule" else "promote"
+        how: How = last.how if last and action == "overrule" else "promote"
         # Files that had no hash when they were shown match no model now.
         _start(site, user, product, how, action == "overrule", subject.model or "")
     if action in ("rollback", "stop-shadow"):
