@@ -7,6 +7,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+from station.plc.missed import Missed
 from station.plc.pulse import Pulse
 from station.plc.registers import LARGEST, PlcBlock, State, StationBlock, step
 from station.plc.results import MOST_OWED, Results
@@ -41,6 +42,7 @@ class Handshake:
         self._plc_alive = False
         self._read_at = -math.inf
         self._count = 0
+        self._missed = Missed()
         self._last_stay_s = math.inf
         self._camera = State.STARTING
         self._has_clock = True  # Until the camera says otherwise, which starts a quiet time anyway.
@@ -77,6 +79,7 @@ class Handshake:
     def read(self, block: PlcBlock, now: float) -> None:
         """A valid PLC block was read."""
         self._mind_silence(now)
+        missed = self._missed.before(block, now - self._read_at)
         before, self.block, self._read_at = self.block or self._start_from(block), block, now
         self.pulse.see(block.beat, now)
         self.echo.see(block.beat_echo, now)
@@ -91,6 +94,12 @@ class Handshake:
         self.results.acknowledge(block, before)
         if (key := block.key) != before.key:
             self._leave_zone(now)
+            for unseen in missed:
+                self._count += 1
+                answer = Answer(
+                    Status.NO_PICTURE, "the slab passed between two reads of the PLC; its product is unknown"
+                )
+                self.orders.append(Order(Do.FINISH, Slab(unseen, 0, self._count, now, answer=answer)))
             if key:
                 self._count += 1
                 self.zone = Slab(key, block.product, self._count, now)

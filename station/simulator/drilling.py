@@ -110,6 +110,8 @@ def _failures(plant: Plant, drill: Drill, began: float, ending: float) -> Iterat
         excused = drill.loses_log and passage.entered_at < began
         if tracked and tracked.result and not excused and (*tracked.key, _status(outcome), passage.lane) not in logged:
             yield f"the result for slab {tracked.key.slab} is not in the log"
+    if drill.logs_all and len(logged) < len(outcomes):
+        yield f"the log has {len(logged)} rows for {len(outcomes)} slabs"
     if plant.station.starts > 1 and not drill.restarts:
         yield "the station's process ended"
 

@@ -29,6 +29,7 @@ class Drill:
     lasts_s: float = 2.0
     restarts: bool = False  # Whether the station's process ends.
     loses_log: bool = False
+    logs_all: bool = False  # Whether even the slabs that the station never saw must have their rows.
     setup: Mapping[str, Any] = field(default_factory=dict)  # Fields of `Setup`.
 
     @property
@@ -65,7 +66,7 @@ DRILLS = (
     Drill("plc-restarted", in_plc("powered", False), "manual", Alarm.PLC_UNREACHABLE),
     Drill("plc-quick-restart", in_plc("powered", False), "either", lasts_s=0.1),
     Drill("plc-stopped", in_plc("running", False), "manual", Alarm.PLC_STOPPED),
-    Drill("plc-silent", in_cable("pulled"), "manual", Alarm.PLC_UNREACHABLE, setup=_CABLE),
+    Drill("plc-silent", in_cable("pulled"), "manual", Alarm.PLC_UNREACHABLE, logs_all=True, setup=_CABLE),
     Drill("plc-slow", in_cable("slow"), "either", setup=_CABLE),
     Drill("plc-late-replies", in_cable("late"), "either", Alarm.PLC_UNSTEADY, setup=_CABLE),
     Drill("plc-cut-replies", in_cable("cut short"), "either", Alarm.PLC_UNSTEADY, setup=_CABLE),
@@ -81,7 +82,7 @@ DRILLS = (
     Drill("member-raises", in_station("member raises"), "manual", Alarm.MEMBER_FAILED, statuses=_NO_MODEL),
     Drill("member-nan", in_station("member gives NaN"), "manual", Alarm.MEMBER_FAILED, statuses=_NO_MODEL),
     Drill("member-hangs", faults.hung_member, "manual", Alarm.MEMBER_HUNG, lasts_s=1, restarts=True),
-    Drill("station-starved", faults.starved_cpu, "either"),
+    Drill("station-starved", faults.starved_cpu, "either", logs_all=True),
     Drill("station-burst", in_plc("speed", 6.0), "either"),
     Drill("station-clock-forward", in_station("clock forward"), "graded"),
     Drill("station-clock-back", in_station("clock back"), "graded"),

@@ -74,6 +74,7 @@ class Referee:
         if slab.answer is None:
             self.breaches["slab without an answer"] += 1
         if slab.armed_at is None:
+            self._keys_seen += "between two reads" in slab.answer.reason
             return
         first, excused = self._owed.popleft()
         acknowledged = self._first_sent and slab.key == (self._block.epoch, self._block.ack_slab)
