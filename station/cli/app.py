@@ -1,5 +1,6 @@
 """The `station` command."""
 
+import signal
 import sys
 
 import typer
@@ -53,6 +54,9 @@ def main() -> None:
     # Names come in any script, whatever the locale of a service or a script is.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # A script that starts a command in the background leaves it deaf to SIGINT. Either signal lets it tidy up.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="station")
     except Exception as error:

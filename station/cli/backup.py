@@ -1,6 +1,5 @@
 """`station backup` and `station restore`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +21,6 @@ def backup(
     from station.commissioning.backup import back_up
     from station.config import Config, read_toml
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     archive = back_up(config, read_toml(config, Config), to)
     size = archive.stat().st_size
     if json:

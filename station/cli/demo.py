@@ -2,7 +2,6 @@
 
 import math
 import secrets
-import signal
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -56,7 +55,6 @@ def demo(
     err.print(f"{source} The camera and the PLC are simulated.{'' if slabs else ' Ctrl-C stops.'}", soft_wrap=True)
     if images and not model:
         err.print("The demo bundle knows only drawn slabs, and sends real stone to the manual lane. Give --model.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_plant(setup) as plant:
         try:
             plant.start()

@@ -1,6 +1,5 @@
 """`station drill`: faults injected into the real service on the simulated line."""
 
-import signal
 from dataclasses import asdict
 from typing import Annotated
 
@@ -39,7 +38,6 @@ def drill(
         print_json([each.name for each in chosen]) if json else out.print("\n".join(each.name for each in chosen))
         return
     setup = simulated_line(model, images, rate, budget_ms)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     table = err if json else out
     table.print(_ROW.format("drill", "slabs", "manual", "mixed up", "recovered", "alarms", "verdict"), soft_wrap=True)
     verdicts = []

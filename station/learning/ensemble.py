@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from station.grading.decision import Decision, Policy, Vote, decide
 from station.grading.familiarity import Familiarity, Floats
@@ -75,6 +76,8 @@ class Margins:
         return _edge(distances, recipe)
 
 
+# numpy and SciPy each bring a pool of BLAS threads, and one spins on the cores that the other needs.
+@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def fit_ensemble(
     features: Mapping[str, Floats],
     survey: Survey,

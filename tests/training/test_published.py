@@ -16,7 +16,7 @@ from station.learning.data import read_data
 from station.learning.published import TAPS
 from station.learning.recipe import load_recipe
 from station.learning.retraining.earlier import take_apart
-from station.training import backbones, members
+from station.training import backbones, fitting
 from station.training.classifiers import build
 from station.training.examples import Memory, slab_examples, with_copies
 from station.training.networks import timm_network
@@ -106,7 +106,7 @@ def test_every_published_network_trains_exports_agrees_with_onnx_and_grades_on_t
         by_torch[member.name] = logits.softmax(1)[0].tolist()
         return trained
 
-    monkeypatch.setattr(members, "train_member", note_answer)
+    monkeypatch.setattr(fitting, "train_member", note_answer)
     model = tmp_path / "model"
     train(data, recipe, model)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
