@@ -128,7 +128,7 @@ def start_line():
         yield lambda **setup: stack.enter_context(_running_line(**setup))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright:
