@@ -20,6 +20,8 @@ from station.training.examples import Examples, Row
 
 SAVE_EVERY_S = 30.0
 """A checkpoint takes up to a gigabyte, so quick epochs do not each write one."""
+# A pass takes about 1.5 GB on a CPU. A GPU would idle on so little, so it gets one such share for each 3 GB.
+_GPU_BYTES_A_SHARE, _MOST_SHARES = 3e9, 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,11 @@ class Schedule:
     smoothing: float = 0.0
     flips: bool = False
     at_once: int = 1024
-    """The most pictures in one pass. A larger batch adds up the gradients of several passes."""
+    """The most pictures in one pass on a CPU. A larger batch adds up the gradients of several passes."""
+
+    def pass_size(self) -> int:
+        memory = torch.cuda.get_device_properties().total_memory if best_device().type == "cuda" else 0
+        return min(self.batch, self.at_once * int(np.clip(memory // _GPU_BYTES_A_SHARE, 1, _MOST_SHARES)))
 
 
 def best_device() -> torch.device:
@@ -61,7 +67,7 @@ class Learner:
 
     def step(self, inputs: Row, labels: Tensor) -> None:
         self.optimiser.zero_grad()
-        passes = -(-len(labels) // self.schedule.at_once)
+        passes = -(-len(labels) // self.schedule.pass_size())
         for *part, own in zip(*(whole.tensor_split(passes) for whole in (*inputs, labels)), strict=True):
             loss = nn.functional.cross_entropy(
                 self.network(*part), own, reduction="sum", label_smoothing=self.schedule.smoothing
@@ -165,7 +171,7 @@ def ask(
     """What the network, or one of its methods, gives for these examples."""
     device = best_device()
     network.to(device).eval()
-    parts = np.array_split(numbers, -(-len(numbers) // min(schedule.batch, schedule.at_once)))
+    parts = np.array_split(numbers, -(-len(numbers) // schedule.pass_size()))
     return torch.cat([question(*inputs).cpu() for inputs, _ in examples.batches(parts, device)])
 
 

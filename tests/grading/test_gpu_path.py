@@ -1,4 +1,6 @@
-"""What a GPU is given, run on the CPU: the same rewritten graphs through the same bound buffers."""
+"""What a GPU is given, run on the CPU through the same buffers, and on a GPU where there is one."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -67,3 +69,16 @@ def test_bound_buffers_keep_nothing_of_the_slab_before():
     grader = Grader(load_bundle(SHIPPED / "demo"), "cpu")
     first, second, again = (grader.grade(SLABS[number], Policy()).probabilities for number in (0, 2, 0))
     assert first == again != second
+
+
+@pytest.mark.skipif(not runtime.tries_cuda("auto"), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("device", ["cuda", "cuda-fp16"])
+def test_real_gpu_answers_as_the_cpu_does_from_any_thread_and_after_a_cancel(device):
+    grader = Grader(load_bundle(SHIPPED / "demo"), device)
+    grader.warm()
+    (cancel := runtime.Cancel()).set()
+    assert not grader.grade(SLABS[0], Policy(), cancel=cancel).status.graded
+    with ThreadPoolExecutor(1) as other:
+        given = [other.submit(grader.grade, slab, Policy()).result().probabilities for slab in SLABS]
+    assert grader.device == "cuda"
+    assert np.array([list(shares.values()) for shares in given]) == pytest.approx(answers(SHIPPED / "demo"), abs=0.02)
