@@ -1,30 +1,65 @@
 """This side as Modbus client, over TCP or RTU."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+import os
+import select
+import socket
+from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
 
-from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient
-from pymodbus.client.base import ModbusBaseClient
+import serial
+from pymodbus.client.mixin import ModbusClientMixin
 from pymodbus.constants import ExcCodes
 from pymodbus.exceptions import ModbusException
+from pymodbus.framer.base import FramerRTU, FramerSocket
 from pymodbus.pdu import ModbusPdu, PDUexception
 
 from station.config import PlcSettings
 from station.plc.link import PORT_ERRORS, Blocks, LinkError, MisaddressedError, describe, frame_gap_s
 
 
-class ClientLink:
-    """Uses pymodbus's asyncio clients, whose time-outs a jump of the wall clock cannot stretch."""
+class _Client(ModbusClientMixin[ModbusPdu]):
+    """pymodbus's requests and frames over one blocking connection.
 
+    Its own clients wait in an event loop, which doubles the cost of a poll, or by the wall clock, which can jump.
+    """
+
+    def __init__(self, plc: PlcSettings) -> None:
+        self._plc = plc
+        self._framer = (FramerRTU if plc.serial_port else FramerSocket)(False, None)
+        self._transaction = 0
+        self.port: socket.socket | serial.Serial
+        if plc.serial_port:
+            self.port = serial.Serial(plc.serial_port, plc.baud, 8, plc.parity, plc.stop_bits, exclusive=True)
+        else:
+            self.port = socket.create_connection((str(plc.host), plc.port), plc.timeout_ms / 1000)
+            self.port.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._replies = select.poll()
+        self._replies.register(self.port, select.POLLIN)
+
+    def execute(self, no_response_expected: bool, request: ModbusPdu) -> ModbusPdu:
+        if not isinstance(self.port, socket.socket):
+            sleep(frame_gap_s(self._plc))
+            self.port.reset_input_buffer()
+        request.transaction_id = self._transaction = self._framer.next_transaction_id(self._transaction)
+        # Neither kind of port blocks. A request that is not taken whole goes unanswered.
+        os.write(self.port.fileno(), self._framer.buildFrame(request))
+        heard, sent_at = b"", monotonic()
+        while (left_ms := self._plc.timeout_ms - 1000 * (monotonic() - sent_at)) > 0 and self._replies.poll(left_ms):
+            if not (more := os.read(self.port.fileno(), self._framer.MAX_SIZE)):
+                raise ConnectionResetError
+            used, reply = self._framer.handleFrame(heard := heard + more, request.dev_id, request.transaction_id)
+            if reply and reply.function_code & 0x7F == request.function_code:
+                return reply
+            heard = heard[used:]
+        raise TimeoutError
+
+
+class ClientLink:
     def __init__(self, settings: PlcSettings, blocks: Blocks) -> None:
         self._settings = settings
         self._blocks = blocks
-        self._loop = asyncio.new_event_loop()
-        # pymodbus raises inside the loop at each garbled reply. The request fails too, and that is reported.
-        self._loop.set_exception_handler(lambda _loop, _context: None)
-        self._client: ModbusBaseClient | None = None
+        self._client: _Client | None = None
         self._resting_until = 0.0
 
     def read(self, ours: bool = False) -> list[int]:
@@ -34,7 +69,7 @@ class ClientLink:
             f"{'write' if ours else 'read'}_address = {block.start}",
         )
         if len(reply.registers) != len(block):
-            self._hang_up()
+            self.close()
             raise LinkError(f"the PLC sent {len(reply.registers)} words in place of {len(block)}")
         return list(reply.registers)
 
@@ -43,29 +78,25 @@ class ClientLink:
         self._ask(lambda client: client.write_registers(start, words, device_id=unit), f"write_address = {start}")
 
     def close(self) -> None:
-        self._hang_up()
-        self._loop.close()
+        client, self._client = self._client, None
+        if client:
+            with suppress(*PORT_ERRORS):
+                client.port.close()
 
-    def _ask(self, request: Callable[[ModbusBaseClient], Awaitable[ModbusPdu]], address: str) -> ModbusPdu:
-        async def exchange() -> ModbusPdu:
-            client = self._client or await self._connect()
-            if plc.serial_port:
-                await asyncio.sleep(frame_gap_s(plc))  # Stray bytes are read and dropped meanwhile.
-            return await request(client)
-
+    def _ask(self, request: Callable[[_Client], ModbusPdu], address: str) -> ModbusPdu:
         plc = self._settings
         if monotonic() < self._resting_until:
             raise self._unanswered()
+        client = self._client = self._client or self._connect()
         try:
-            reply = self._loop.run_until_complete(exchange())
-        except (ModbusException, asyncio.CancelledError, *PORT_ERRORS):
-            dropped = not (self._client and self._client.connected)
+            reply = request(client)
+        except (ModbusException, *PORT_ERRORS) as error:
             # A late reply would be taken for the answer to the next request.
-            self._hang_up()
+            self.close()
             if plc.serial_port:
                 # Closing a serial port does not stop a reply, so let it arrive while the port is closed.
                 self._resting_until = monotonic() + plc.timeout_ms / 1000
-            elif dropped:
+            elif not isinstance(error, TimeoutError):
                 raise LinkError(
                     f"{describe(plc)} closed the connection or garbled its reply: "
                     "check that the PLC serves Modbus there, lets this PC in, and has a connection free"
@@ -83,43 +114,12 @@ class ClientLink:
             f"if the PLC runs and the cable is sound, unit = {plc.unit}{also} is probably wrong"
         )
 
-    async def _connect(self) -> ModbusBaseClient:
-        plc, timeout = self._settings, self._settings.timeout_ms / 1000
-        client: ModbusBaseClient
-        if plc.serial_port:
-            client = AsyncModbusSerialClient(
-                plc.serial_port,
-                baudrate=plc.baud,
-                parity=plc.parity,
-                stopbits=plc.stop_bits,
-                timeout=timeout,
-                retries=0,
-                reconnect_delay=0,
-            )
-        else:
-            client = AsyncModbusTcpClient(str(plc.host), port=plc.port, timeout=timeout, retries=0, reconnect_delay=0)
+    def _connect(self) -> _Client:
+        plc = self._settings
         with suppress(*PORT_ERRORS):
-            if await client.connect():
-                client.ctx.trace_connect = self._stop_waiting
-                self._client = client
-                return client
-        client.close()
+            return _Client(plc)
         check = "the port's name, its permissions, baud and parity" if plc.serial_port else "the cable, host and port"
         raise LinkError(f"cannot connect to {describe(plc)}: check {check}")
-
-    def _stop_waiting(self, connected: bool) -> None:
-        # pymodbus would wait out the time-out for a reply on a connection that is gone.
-        if self._client and not connected:
-            self._client.ctx.response_future.cancel()
-
-    def _hang_up(self) -> None:
-        async def close(client: ModbusBaseClient) -> None:
-            client.close()
-            await asyncio.sleep(0)  # The socket closes in the loop's next round.
-
-        if self._client:
-            self._loop.run_until_complete(close(self._client))
-            self._client = None
 
 
 def _refusal(code: int, address: str, unit: int) -> LinkError:
