@@ -31,8 +31,8 @@ class Archiving(Loop):
 
     def keep(self, docket: Docket) -> None:
         """Queue the picture of a slab that has its answer, if the settings want it, and name it on the docket."""
-        frame, answer = docket.frame, docket.slab.answer
-        if frame is None or docket.checksum is None or answer is None or docket.picture:
+        frame, answer, checksum = docket.frame, docket.slab.answer, docket.checksum()
+        if frame is None or checksum is None or answer is None or docket.picture:
             return
         routine = answer.status is Status.GRADED and answer.confidence >= self._settings.doubtful_below
         # Were the sample's easy slabs the first to lose their pictures, reviewers would see only its hard ones.
@@ -40,7 +40,7 @@ class Archiving(Loop):
         wanted = {"all": True, "doubtful": not routine, "none": answer.status is Status.COLLECTING}
         if not wanted[self._settings.pictures]:
             return
-        docket.picture = picture_name(docket.time, *docket.slab.key, docket.checksum)
+        docket.picture = picture_name(docket.time, *docket.slab.key, checksum)
         # A share of the queue is left to the pictures that matter most.
         if self._waiting.qsize() * frame.nbytes > MOST_WAITING_BYTES * (0.75 if routine else 1):
             self._lose("the disk is too slow")

@@ -5,8 +5,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import numpy as np
+
 from station.alarms import Alarm
-from station.camera.source import Camera, CameraError, Grab, checksum
+from station.camera.source import Camera, CameraError, Grab
+from station.imaging.pictures import Frame
 from station.line.annunciator import Annunciator
 from station.line.docket import Docket
 from station.line.logs import Log
@@ -44,7 +47,7 @@ class Capture(Loop):
         self._orders: queue.SimpleQueue[Docket | None] = queue.SimpleQueue()
         self.is_open = False
         self._expecting = False
-        self._last_checksum: str | None = None
+        self._last_frame: Frame | None = None
         self._frame_at = 0.0
 
     def arm(self, docket: Docket) -> None:
@@ -109,25 +112,26 @@ class Capture(Loop):
             self._expecting = False
         else:
             self._alarms.event(Alarm.FRAME_UNASKED, grab.problem)
-        last = self._last_checksum
+        last = self._last_frame
         if grab.frame is not None:
-            self._last_checksum = checksum(grab.frame)
+            self._last_frame = grab.frame
         if docket is None:
             return
         if grab.frame is None:
             self._refuse(docket, Status.NO_PICTURE, grab.problem)
             return
-        docket.frame, docket.checksum = grab.frame, self._last_checksum
+        docket.frame = grab.frame
         height, width = grab.frame.shape[:2]
         wanted = (self._camera.size[0] or width, self._camera.size[1] or height)
         if (width, height) != wanted:
             reason = f"the frame is {width}x{height}, not {wanted[0]}x{wanted[1]}"
             self._refuse(docket, Status.BAD_PICTURE, reason, Alarm.FRAME_SIZE)
         # A sensor's noise makes any two real exposures differ.
-        elif docket.checksum == last:
+        elif last is not None and np.array_equal(last[0], grab.frame[0]) and np.array_equal(last, grab.frame):
             self._refuse(docket, Status.BAD_PICTURE, "the frame is the same as the one before", Alarm.FRAME_FROZEN)
         else:
             self._grade(docket)
+            docket.checksum()  # Now, while the frame is being prepared on one core.
 
     def _refuse(self, docket: Docket, status: Status, reason: str, alarm: Alarm | None = None) -> None:
         if alarm:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from station.camera.source import checksum
 from station.grading.decision import Decision
 from station.grading.grader import Cancel
 from station.imaging.pictures import Frame
@@ -19,7 +20,7 @@ class Docket:
     lot: str | None
     cancel: Cancel = field(default_factory=Cancel)
     frame: Frame | None = None
-    checksum: str | None = None
+    _checksum: str | None = None
     picture: str | None = None
     model: str | None = None
     grading_at: float | None = None
@@ -28,6 +29,12 @@ class Docket:
 
     def __post_init__(self) -> None:
         self.time = time.time() - (time.monotonic() - self.slab.named_at)
+
+    def checksum(self) -> str | None:
+        """Worked out by the first thread to ask, so that grading need not wait for it."""
+        if self._checksum is None and self.frame is not None:
+            self._checksum = checksum(self.frame)
+        return self._checksum
 
     def row(self, finished: bool) -> Row:
         slab, answer = self.slab, self.slab.answer
@@ -58,7 +65,7 @@ class Docket:
             members={vote.member: _rounded(vote.probabilities, 5) for vote in decision.votes},
             readings=_rounded(decision.readings, 4),
             model=self.model,
-            checksum=self.checksum,
+            checksum=self.checksum(),
             picture=self.picture,
             latency_ms=_ms(slab.started_at, slab.sent_at),
             timings=_rounded(timings, 2),
