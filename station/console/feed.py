@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,8 +13,8 @@ from station.records.clock import Window
 from station.records.row import Row
 from station.records.tallies import Tally, shift_summary
 
-WATCHED_S = 0.04  # Between polls while a live page is open,
-UNWATCHED_S = 0.25  # and otherwise.
+# The pause after news. Nobody could read decisions more quickly, and drawing each takes time from grading.
+REST_S = 0.15
 COUNT_S = 1.0
 PATIENCE_S = 1.2  # A line that takes longer to answer is lost.
 
@@ -36,12 +35,10 @@ class Feed:
         self._state_dir = config.line.state_dir
         self._shifts = config.shifts
         self._changed = asyncio.Event()
-        self._watched_at = 0.0
-        self._counts: deque[int] = deque(maxlen=3)
+        self._heard: int | None = None  # The line's count of news.
 
     async def after(self, number: int, wait_s: float) -> News:
         """The news, as soon as it is other than that of this number, or after the wait."""
-        self._watched_at = time.monotonic()
         if self.news.number == number:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), wait_s)
@@ -56,8 +53,10 @@ class Feed:
 
     async def keep_polling(self) -> None:
         while True:
-            await asyncio.sleep(WATCHED_S if time.monotonic() - self._watched_at < 5 else UNWATCHED_S)
+            heard = self._heard
             await self.poll()
+            if self._heard is None or self._heard != heard:
+                await asyncio.sleep(REST_S)
 
     async def count(self) -> None:
         try:
@@ -74,13 +73,13 @@ class Feed:
     def _ask(self) -> tuple[dict[str, Any] | None, list[Row]]:
         before = self.news
         try:
+            heard, self._heard = self._heard, ask(self._state_dir, "await_news", PATIENCE_S, after=self._heard)
             status = ask(self._state_dir, "status", PATIENCE_S)
             for alarm in status["alarms"]:
                 alarm["for_s"] = int(alarm["for_s"])  # Or every poll would be news.
-            # The line counts a slab a moment before it lists it, so ask at each new count and once more.
-            self._counts.append(status["slabs"])
-            if before.status and self._counts.count(status["slabs"]) == self._counts.maxlen:
+            if self._heard == heard:
                 return status, before.latest
             return status, [Row(**row) for row in ask(self._state_dir, "latest", PATIENCE_S)]
         except InputError:
+            self._heard = None
             return None, before.latest

@@ -24,6 +24,8 @@ LATEST = 12
 # Of the latest slabs' frames, so many bytes stay in memory.
 FRAME_BYTES = 24_000_000
 RETRY_S = 1.0
+# The longest wait for news. Alarms and the line's state are none, so the console learns of them this much later.
+NEWS_S = 0.25
 
 
 class Desk(Loop):
@@ -37,6 +39,7 @@ class Desk(Loop):
                 self.hold,
                 self.set_lot,
                 self.set_min_confidence,
+                self.await_news,
                 self.latest,
                 self.picture,
                 self.frame,
@@ -48,6 +51,8 @@ class Desk(Loop):
         self._log = log
         self._listener: Listener | None = None
         self._changing = threading.Lock()
+        self._news = 0
+        self._has_news = threading.Condition()
         self._latest: deque[Row] = deque(maxlen=LATEST)
         self._frames: deque[tuple[int, int, Frame]] = deque(maxlen=LATEST)
         self._outcomes: Counter[tuple[int, int, str | None, str]] = Counter()
@@ -76,6 +81,18 @@ class Desk(Loop):
             while self._frames and (len(self._frames) + 1) * frame.nbytes > FRAME_BYTES:
                 self._frames.popleft()
             self._frames.append((row.epoch, row.slab, frame))
+        self._announce()
+
+    def await_news(self, after: int | None) -> int:
+        """The count of slabs and changes, as soon as it is other than this, or after a short wait."""
+        with self._has_news:
+            self._has_news.wait_for(lambda: self._news != after, NEWS_S)
+            return self._news
+
+    def _announce(self) -> None:
+        with self._has_news:
+            self._news += 1
+            self._has_news.notify_all()
 
     def min_confidence(self, product: int) -> float:
         return self.steering.min_confidence.get(product, self._products[product].min_confidence)
@@ -124,6 +141,7 @@ class Desk(Loop):
         with self._changing:
             self.steering = self.steering.model_copy(update=(update := changed()))
             self._log.info("steered", by=by, **update)
+            self._announce()
             try:
                 write_steering(self._state_dir, self.steering)
             except OSError as error:
