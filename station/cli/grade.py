@@ -30,13 +30,11 @@ _BENCH_FRAMES = 30
 _BASELINE_RUNS = 20
 
 
-def warm_grader(model: Path, device: "Device") -> "Grader":
+def load_grader(model: Path, device: "Device") -> "Grader":
     from station.grading.bundle import load_bundle
-    from station.grading.grader import Grader
+    from station.grading.grader import warm_grader
 
-    grader = Grader(load_bundle(model), device)
-    grader.warm()
-    return grader
+    return warm_grader(load_bundle(model), device)
 
 
 def chosen_framing(config: Path | None, belt: str | None) -> "Framing":
@@ -78,7 +76,7 @@ def grade(
     from station.status import Status
 
     pictures = [picture for path in paths for picture in pictures_in(path)]
-    grader = warm_grader(model, device)
+    grader = load_grader(model, device)
     framing, failed = chosen_framing(config, belt), 0
     for picture, frame in zip(pictures, ahead(read_picture, pictures), strict=True):
         try:
@@ -123,7 +121,7 @@ def bench(
     paths = pictures_in(images) if images.is_dir() or is_picture(images.name) else read_data(images).paths
     spread = paths[:: max(1, len(paths) // _BENCH_FRAMES)][:_BENCH_FRAMES]
     frames = [place(read_picture(path)).fitted(CAMERA_SIZE) for path in spread]
-    grader = warm_grader(model, device)
+    grader = load_grader(model, device)
     with show_progress() as progress:
         ours = time_grader(grader, frames, runs, progress, pause_s=pause)
         result = {"model": grader.bundle.hash, "device": grader.device, "cores": cores(), "runs": runs} | asdict(ours)

@@ -108,7 +108,7 @@ def evaluate(
     if model is not None and {recipe, folds, size, epochs, ordered} == {None}:
         from station.learning.evaluate import evaluate_bundle
 
-        slabs, grader = read_data(data), grade.warm_grader(model, device)
+        slabs, grader = read_data(data), grade.load_grader(model, device)
         with show_progress() as progress:
             scores = evaluate_bundle(grader, slabs, progress, grade.chosen_framing(config, belt))
     elif recipe is not None and (model, config, belt) == (None, None, None):

@@ -19,12 +19,11 @@ from station.errors import InputError
 from station.grading.bundle import load_bundle
 from station.grading.decision import Policy
 from station.grading.fit import check_fit
-from station.grading.grader import Grader
+from station.grading.grader import Grader, warm_grader
 from station.grading.runtime import NO_CUDA
 from station.imaging.calibration import load_calibration
 from station.imaging.prepare import place
 from station.learning.bench import time_grader
-from station.line.products import warm_grader
 from station.plc.link import LinkError, describe
 from station.plc.registers import decode_plc, why_ignored
 from station.records.backup_note import read_note

@@ -12,10 +12,10 @@ from station.control.models import standing
 from station.errors import InputError
 from station.grading.bundle import load_bundle
 from station.grading.decision import Policy
+from station.grading.grader import warm_grader
 from station.imaging.checks import measure
 from station.imaging.pictures import Frame, as_frame
 from station.imaging.prepare import Views, place
-from station.line.products import warm_grader
 
 
 @dataclass

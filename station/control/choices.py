@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 from station.config import Product
 from station.control.verdict import Check
 from station.errors import InputError
-from station.grading.store import Store, flush
+from station.files import flush
+from station.grading.store import Store
 
 CHOICES = "choices.json"
 HISTORY = "history.jsonl"

@@ -1,10 +1,11 @@
 """What people have set on the running line. It is kept in the state folder, and outlasts a restart."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from station.files import replacing
 
 FILE = "steering.json"
 
@@ -32,9 +33,5 @@ def read_steering(state_dir: Path) -> Steering:
 
 
 def write_steering(state_dir: Path, steering: Steering) -> None:
-    partial = state_dir / f"{FILE}.partial"
-    with partial.open("w", encoding="utf-8") as file:
-        file.write(steering.model_dump_json(indent=1))
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(state_dir / FILE)
+    with replacing(state_dir / FILE) as partial:
+        partial.write_text(steering.model_dump_json(indent=1), encoding="utf-8")

@@ -18,7 +18,7 @@ from station.imaging.checks import find_flaw, measure
 from station.imaging.pictures import Frame
 from station.imaging.prepare import SIZE, Views, place
 
-__all__ = ["Cancel", "Grader"]
+__all__ = ["Cancel", "Grader", "warm_grader"]
 
 # A member with a larger file keeps every core busy by itself. A smaller one loses much of its time to waking threads.
 _SMALL_BYTES = 16_000_000
@@ -144,3 +144,9 @@ class Grader:
                 raise ValueError("its features are not numbers")
         probabilities = dict(zip(grades, np.minimum(shares, 1).tolist(), strict=True))
         return Vote(name, probabilities, ms), strangeness
+
+
+def warm_grader(bundle: Bundle, device: Device) -> Grader:
+    grader = Grader(bundle, device)
+    grader.warm()
+    return grader

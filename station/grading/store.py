@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from station.errors import InputError
+from station.files import flush, replacing
 from station.grading.bundle import Bundle, load_bundle
 
 # The layout's format version is in the folder's name.
@@ -93,25 +94,13 @@ class Store:
     @contextmanager
     def replacing(self, name: str, text: str, durable: bool = True) -> Iterator[None]:
         """Replace a small file beside the bundles, if the block ends well. Durable: it outlasts a power cut."""
-        partial = self.root / f"{name}.partial"
-        partial.unlink(missing_ok=True)
-        with partial.open("x", encoding="utf-8") as file:
-            file.write(text)
-        self.hand_over(partial)
-        if durable:
-            flush(partial)
-        yield
-        partial.replace(self.root / name)
-        if durable:
-            flush(self.root)
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        with replacing(self.root / name, durable) as partial:
+            with partial.open("x", encoding="utf-8") as file:
+                file.write(text)
+            self.hand_over(partial)
+            if durable:
+                flush(partial)  # A full disk must show before the block records the change.
+            yield
 
 
 def _size(folder: Path) -> int:

@@ -1,6 +1,5 @@
 """A flat field and white balance in one: the gains that make a white tile come out even and neutral."""
 
-import os
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from station.errors import InputError
+from station.files import replacing
 from station.imaging.pictures import Frame, as_frame
 
 FORMAT = 1
@@ -71,16 +71,12 @@ def load_calibration(path: Path) -> Calibration:
 
 def save_calibration(calibration: Calibration, path: Path) -> None:
     """Whole or not at all. The file that was there is kept beside it, as `.previous`."""
-    partial = path.with_name(f"{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
+        with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, format=FORMAT, size=calibration.size, gains=calibration.gains)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            path.with_name(f"{path.name}.previous").write_bytes(path.read_bytes())
-        partial.replace(path)
+            if path.exists():
+                path.with_name(f"{path.name}.previous").write_bytes(path.read_bytes())
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Under [camera], set calibration to a file in state_dir."

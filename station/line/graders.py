@@ -10,9 +10,8 @@ import numpy as np
 from station.config import Device
 from station.errors import InputError
 from station.grading.bundle import Bundle
-from station.grading.grader import Cancel, Grader
+from station.grading.grader import Cancel, Grader, warm_grader
 from station.imaging.prepare import SIZE, prepare
-from station.line.products import warm_grader
 
 WARM_RUNS = 2
 MOST_TRIES = 8

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from station.config import Device, Product
-from station.grading.bundle import Bundle
+from station.config import Product
 from station.grading.decision import Decision
 from station.grading.grader import Grader
 from station.plc.slab import Answer
@@ -18,9 +17,3 @@ class RunningModel:
         # By name, so that the order of a model's classes cannot move a slab.
         lane = 0 if decision.grade is None else self.product.lanes[decision.grade]
         return Answer(decision.status, decision.reason, lane, decision.confidence)
-
-
-def warm_grader(bundle: Bundle, device: Device) -> Grader:
-    grader = Grader(bundle, device)
-    grader.warm()
-    return grader

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from station.files import replacing
+
 FILE = "backup.json"
 # Two nights, so that a backup which waited for the PC to be switched on is not yet overdue.
 OVERDUE_S = 50 * 3600
@@ -30,6 +32,5 @@ def read_note(state_dir: Path) -> BackupNote:
 
 
 def write_note(state_dir: Path, note: BackupNote) -> None:
-    partial = state_dir / f"{FILE}.partial"
-    partial.write_text(note.model_dump_json())
-    partial.replace(state_dir / FILE)
+    with replacing(state_dir / FILE) as partial:
+        partial.write_text(note.model_dump_json())

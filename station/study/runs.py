@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from station.errors import InputError
+from station.files import replacing
 from station.grading.familiarity import Floats
 from station.learning.groups import Numbers
 
@@ -35,10 +36,8 @@ Kept = TypeVar("Kept", Run, Cost)
 
 
 def keep(path: Path, result: Run | Cost) -> None:
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
+    with replacing(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, format=FORMAT, **asdict(result))
-    partial.replace(path)
 
 
 def read(path: Path, kind: type[Kept]) -> Kept:

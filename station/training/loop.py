@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import CosineAnnealingLR, ReduceLROnPlateau
 
 from station.errors import InputError
+from station.files import replacing
 from station.learning.groups import FLIPS, Numbers
 from station.learning.progress import Progress, silently
 from station.training.examples import Examples, Row
@@ -99,11 +100,10 @@ class Learner:
         if self.epoch < self.schedule.epochs:
             state |= {name: part.state_dict() for name, part in self._parts().items()}
             state |= {"best": self.best, "best_score": self.best_score}
-        partial = path.with_suffix(".partial")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            torch.save(state, partial)
-            partial.replace(path)
+            with replacing(path, durable=False) as partial:
+                torch.save(state, partial)
         except (OSError, RuntimeError) as error:
             raise InputError(f"Cannot write the checkpoint {path}: {error}. Make room, and start again.") from None
 
