@@ -41,8 +41,9 @@ class MemberRecipe(Table):
 
     @model_validator(mode="after")
     def _taps_in_order(self) -> Self:
-        if list(self.taps) != sorted(set(self.taps) & set(range(5))):
-            raise ValueError("taps must be stages from 0 to 4, in rising order")
+        last = 4 if self.network == SCRATCH else 47
+        if list(self.taps) != sorted(set(self.taps) & set(range(last + 1))):
+            raise ValueError(f"taps must be stages from 0 to {last}, in rising order")
         return self
 
     @property

@@ -24,7 +24,7 @@ CHECKED = 4
 
 
 def backbone_file(member: MemberRecipe) -> str:
-    return f"{member.network}-taps{''.join(map(str, member.taps))}-{member.size[0]}x{member.size[1]}.onnx"
+    return f"{member.network}-taps{'_'.join(map(str, member.taps))}-{member.size[0]}x{member.size[1]}.onnx"
 
 
 def _backbones() -> Path:

@@ -81,15 +81,19 @@ def _energy(maps: Tensor) -> list[Tensor]:
 def _pretrained(member: MemberRecipe) -> nn.Module:
     if not timm.is_model(member.network):
         raise InputError(f"timm has no network {member.network}. Correct the recipe: resnet18.a1_in1k is one.")
-    return timm_network(member.network, pretrained=True, features_only=True, out_indices=member.taps)
+    # A transformer is built for one size, and its taps are its blocks.
+    sized = getattr(timm.get_pretrained_cfg(member.network.partition(".")[0]), "fixed_input_size", False)
+    size = {"img_size": member.size[::-1]} if sized else {}
+    return timm_network(member.network, pretrained=True, features_only=True, out_indices=member.taps, **size)
 
 
 def timm_network(name: str, **options: Any) -> nn.Module:
     try:
         return timm.create_model(name, **options)
     except Exception as error:  # The hub, its HTTP client and timm each raise their own kinds.
-        taps = f" with taps {list(options['out_indices'])}" if "out_indices" in options else ""
+        if "out_indices" in options and isinstance(error, IndexError | AssertionError):
+            raise InputError(f"{name} has no stage {options['out_indices'][-1]}. Lower the recipe's taps.") from None
         raise InputError(
-            f"Cannot load {name}{taps}. Its weights are downloaded from huggingface.co once: check the connection, "
+            f"Cannot load {name}. Its weights are downloaded from huggingface.co once: check the connection, "
             f"and the recipe.\n  {error}"
         ) from None

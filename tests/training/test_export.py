@@ -19,6 +19,12 @@ from station.training.networks import Pixels, Texture
 SCRATCH = MemberRecipe(name="one", network="scratch", taps=(0, 1), size="64x32")
 
 
+@pytest.fixture
+def random_weights(monkeypatch):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options | {"pretrained": False}))
+
+
 @pytest.fixture(scope="module")
 def pictures():
     return [fit(draw_slab(grade, seed), size=(64, 32)) for grade in GRADES for seed in range(3)]
@@ -31,14 +37,19 @@ def trunk(pictures):
 
 
 @pytest.mark.parametrize("member", load_recipe("default", "64x32").members, ids=lambda member: member.name)
-def test_default_networks_export_without_their_last_stage(member, pictures, monkeypatch):
-    create = timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options | {"pretrained": False}))
+def test_default_networks_export_without_their_last_stage(member, pictures, random_weights):
     network = Texture(member)
     exported = export_trunk(network, member.entry, pictures[:2])
     channels = sum(network.backbone.feature_info.channels())
     assert pool(open_session(exported.model), pictures[:1]).shape == (1, 4 * channels)
     assert len(exported.model) < 15_000_000
+
+
+def test_transformer_is_built_for_its_member_s_size_and_cut_after_a_block(pictures, random_weights):
+    member = load_recipe("accurate", "64x32").members[-1].model_copy(update={"taps": (0, 5)})
+    exported = export_trunk(Texture(member), member.entry, pictures[:2])
+    assert pool(open_session(exported.model), pictures[:1]).shape == (1, 2 * 4 * 384)
+    assert len(exported.model) < 50_000_000
 
 
 def test_camera_bytes_become_what_imagenet_networks_want():
@@ -55,6 +66,12 @@ def test_export_that_differs_from_its_network_is_refused(trunk, pictures):
 def test_unknown_network_is_named():
     with pytest.raises(InputError, match="timm has no network resnet19"):
         Texture(SCRATCH.model_copy(update={"network": "resnet19"}))
+
+
+@pytest.mark.parametrize("network", ["resnet18", "vit_small_patch14_dinov2"])
+def test_tap_beyond_the_last_stage_is_named(network, random_weights):
+    with pytest.raises(InputError, match="has no stage 12"):
+        Texture(SCRATCH.model_copy(update={"network": network, "taps": (1, 12)}))
 
 
 def test_failed_download_says_what_to_check(monkeypatch):
