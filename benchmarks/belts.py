@@ -2,9 +2,10 @@
 
     python benchmarks/belts.py d-dom/manifest.csv --folds grouped_fold
 
-Each fold's tiles are graded by heads that learned from the other folds' cut pictures. A tile that is not found counts
-as wrong. For the light belt a tile is darkened, and brightened again once it has been cut out. Every fourth file is
-learned from but not scored, because the search was developed on those. Times are the processor's.
+Each fold's tiles are graded by heads that learned from the other folds' cut pictures. Each is laid several times, since
+doubtful tiles change their grade with the least shift. A tile that is not found counts as wrong. For the light belt a
+tile is darkened, and brightened again once it has been cut out. Every fourth file is learned from but not scored,
+because the search was developed on those. Times are the processor's.
 """
 
 import argparse
@@ -43,7 +44,7 @@ from station.learning.trunks import pool
 from station.simulator.belts import DARKENED, VIEW, anywhere, darkened, draw_belt, lay, lit, uneven_light
 from station.training.train import train
 
-BELTS = 16
+BELTS, PLACEMENTS = 16, 5
 TINT = (0.8, 0.93, 1)
 MOST_POINTS_LOST, MOST_FINDING_MS = 2, 2
 CUT, CALIBRATED = "cut", "dark, poor lamp, calibrated"
@@ -69,7 +70,7 @@ class Scenes:
     def of(self, tile: Frame) -> Iterator[tuple[str, Frame, Framing, Corners | None]]:
         yield CUT, tile, AUTO, None
         scale = min(1, 700 / max(tile.shape))
-        for name, dark in (("dark", True), ("light", False), (CALIBRATED, True)):
+        for name, dark in (("dark", True), ("light", False), (CALIBRATED, True)) * PLACEMENTS:
             laid = anywhere(tile if dark else darkened(tile), self._rng, scale=scale)
             frame = lay(self._belts[dark][self._rng.integers(BELTS)], [laid])
             if name == CALIBRATED:
@@ -123,23 +124,33 @@ def run(data: Data, model: Earlier, column: str | None, folder: Path, progress: 
             views = Views(picture, model.recipe.steps)
             seen = {entry.name: pool(session, [views.at(entry.size, entry.steps)])[0] for entry, session in sessions}
             tally.grades.append(likeliest(ensemble.decide(seen, measure(picture))))
-    return show(tallies, np.array([slab.grade for slab, _ in scored]))
+    groups = {example.name: example.group for example in model.examples}
+    return show(tallies, np.array([slab.grade for slab, _ in scored]), [groups[slab.path.name] for slab, _ in scored])
 
 
-def show(tallies: dict[str, Tally], truth: np.ndarray) -> bool:
+def interval(differences: np.ndarray, groups: list[str]) -> np.ndarray:
+    """Of the mean, at 95%, by resampling whole groups of look-alikes."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    sums, sizes = np.bincount(numbers, differences), np.bincount(numbers)
+    draws = np.random.default_rng(0).integers(len(sizes), size=(2000, len(sizes)))
+    return np.percentile(sums[draws].sum(1) / sizes[draws].sum(1), [2.5, 97.5])
+
+
+def show(tallies: dict[str, Tally], truth: np.ndarray, groups: list[str]) -> bool:
     """Print the table, and say whether every target was met."""
-    table = figures("belt", "found", "accuracy", "as cut", "corner px", "find ms", "fit ms", "targets")
+    table = figures("belt", "found", "accuracy", "points lost", "as cut", "corner px", "find ms", "fit ms", "targets")
     cut, missed = np.array(tallies[CUT].grades), False
     for name, tally in tallies.items():
-        grades = np.array(tally.grades)
-        lost = 100 * ((cut == truth).mean() - (grades == truth).mean())
+        grades = np.array(tally.grades).reshape(len(truth), -1).T
+        lost = 100 * ((cut == truth) - (grades == truth).mean(axis=0))
         finding = np.percentile(tally.finding_ms, [50, 99])
-        met = lost <= MOST_POINTS_LOST and (name == CALIBRATED or finding[0] < MOST_FINDING_MS)
+        met = lost.mean() <= MOST_POINTS_LOST and (name == CALIBRATED or finding[0] < MOST_FINDING_MS)
         missed |= not met
         table.add_row(
             name,
-            f"{len(truth) - tally.grades.count(None)}/{len(truth)}",
+            f"{grades.size - tally.grades.count(None)}/{grades.size}",
             f"{(grades == truth).mean():.1%}",
+            "{:.1f} ({:.1f} to {:.1f})".format(lost.mean(), *interval(lost, groups)),
             f"{(grades == cut).mean():.1%}",
             f"{max(tally.corner_errors, default=0):.1f}",
             "{:.2f}/{:.2f}".format(*finding),
