@@ -14,7 +14,7 @@ from station.errors import InputError
 from station.grading.bundle import load_bundle
 from station.grading.decision import Decision, Policy
 from station.grading.familiarity import Floats
-from station.grading.grader import Grader
+from station.grading.grader import warm_grader
 from station.imaging.slab_files import read_slab
 from station.learning.data import Data
 from station.learning.destination import new_bundle
@@ -52,18 +52,24 @@ def train(data: Data, recipe: Recipe, out: Path, progress: Progress = silently) 
         raise InputError(f"{out} holds the pictures to learn from. Give another --out.")
     checkpoints = out.resolve().parent / f".{out.resolve().name}.checkpoints"
     with new_bundle(out) as folder:
-        survey = take_survey(data, progress)
-        seen = _for_tuning(survey, recipe)
-        trunks = make_trunks(recipe, data.paths, survey, np.flatnonzero(seen), checkpoints, progress)
-        features = _features(recipe, trunks, data.paths, progress)
-        unseen = np.flatnonzero(~seen)
-        ensemble, decisions = fit_ensemble(features, survey, recipe, unseen, progress, trained=_own_heads(trunks))
-        trials = dict(zip(unseen.tolist(), decisions, strict=True))
-        lesson = Lesson(recipe, data.paths, survey, trunks, features, ensemble, trials)
+        lesson = _learn(data, recipe, checkpoints, progress)
         write_bundle(folder, lesson)
-        _require_same_answers(folder, lesson)
+        scores, fitted = lesson.score(), _first_answers(lesson)
+        del lesson  # Its weights may take a gigabyte, and are about to be loaded again.
+        _require_same_answers(folder, fitted)
     shutil.rmtree(checkpoints, ignore_errors=True)
-    return lesson.score()
+    return scores
+
+
+def _learn(data: Data, recipe: Recipe, checkpoints: Path, progress: Progress) -> Lesson:
+    survey = take_survey(data, progress)
+    seen = _for_tuning(survey, recipe)
+    trunks = make_trunks(recipe, data.paths, survey, np.flatnonzero(seen), checkpoints, progress)
+    features = _features(recipe, trunks, data.paths, progress)
+    unseen = np.flatnonzero(~seen)
+    ensemble, decisions = fit_ensemble(features, survey, recipe, unseen, progress, trained=_own_heads(trunks))
+    trials = dict(zip(unseen.tolist(), decisions, strict=True))
+    return Lesson(recipe, data.paths, survey, trunks, features, ensemble, trials)
 
 
 def cross_validate(data: Data, recipe: Recipe, column: str | None = None, progress: Progress = silently) -> Scores:
@@ -140,12 +146,17 @@ def _own_heads(trunks: Sequence[Trunk]) -> dict[str, Head]:
     return {trunk.entry.name: trunk.head for trunk in trunks if trunk.head}
 
 
-def _require_same_answers(folder: Path, lesson: Lesson) -> None:
+def _first_answers(lesson: Lesson) -> dict[Path, Decision]:
+    return {
+        path: lesson.ensemble.decide(as_photographed(lesson.features, slab), lesson.survey.readings[slab])
+        for slab, path in enumerate(lesson.paths[:CHECKED])
+    }
+
+
+def _require_same_answers(folder: Path, answers: dict[Path, Decision]) -> None:
     """Load the bundle as the line will, and compare it with what was fitted."""
-    grader = Grader(load_bundle(folder), "cpu")
-    grader.warm()
-    for slab, path in enumerate(lesson.paths[:CHECKED]):
-        fitted = lesson.ensemble.decide(as_photographed(lesson.features, slab), lesson.survey.readings[slab])
+    grader = warm_grader(load_bundle(folder), "cpu")
+    for path, fitted in answers.items():
         loaded = grader.grade(read_slab(path), Policy(), CUT).probabilities
         if any(not abs(loaded.get(grade, -1) - share) <= _TOLERANCE for grade, share in fitted.probabilities.items()):
             raise InputError(f"The exported members disagree with the fitted ones on {path}, so no bundle was written.")
