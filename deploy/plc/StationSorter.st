@@ -14,7 +14,8 @@ VAR_INPUT
     ViewStart : DINT;    (* Where the camera's view begins. *)
     ViewEnd : DINT;      (* Where it ends. *)
     Margin : DINT;       (* The most that a position can be wrong: one scan's travel, the eye's delay and slip. *)
-    GateAt : DINT;       (* A slab's lane is set as its nose gets here, and holds until its tail has passed. *)
+    GateAt : DINT;       (* A slab's lane is set as its nose gets here, *)
+    GateClear : DINT;    (* and holds until its tail has passed here, or the next slab needs the gate. *)
     MostBack : DINT;     (* If the belt runs back further than this, the slabs are forgotten. *)
     HighestLane : INT;   (* The sorter has lanes 1 to this. *)
 END_VAR
@@ -57,6 +58,7 @@ VAR
     eyeWas : BOOL;
     measuring : BOOL; (* The newest slab still covers the eye. *)
     toClear : DINT;   (* The belt must run this far before no forgotten slab can be in view. *)
+    nearest : DINT;   (* The nose of the slab that came to the gate last. *)
     inZone : INT;
     alone : INT;
     shown : INT;      (* The place in the ring of the slab whose key is published, or -1. *)
@@ -166,6 +168,7 @@ END_IF;
 
 (* Sort, by position alone. Count the slabs that may be fully in view. *)
 Lane := 0;
+nearest := 2147483647;
 inZone := 0;
 FOR i := 0 TO 31 DO
     IF used[i] AND nose[i] >= GateAt AND NOT atGate[i] THEN
@@ -174,10 +177,11 @@ FOR i := 0 TO 31 DO
             unanswered := DINT_TO_INT((INT_TO_DINT(unanswered) + 1) MOD 32768);
         END_IF;
     END_IF;
-    IF used[i] AND tail[i] >= GateAt THEN
+    IF used[i] AND tail[i] >= MAX(GateAt, GateClear) THEN
         used[i] := FALSE;
     END_IF;
-    IF used[i] AND atGate[i] THEN
+    IF used[i] AND atGate[i] AND nose[i] < nearest THEN
+        nearest := nose[i];
         Lane := grade[i];
     END_IF;
     IF used[i] AND tail[i] >= ViewStart - Margin AND nose[i] <= ViewEnd + Margin THEN

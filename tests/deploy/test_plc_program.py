@@ -14,8 +14,9 @@ from tests.deploy.structured_text import FunctionBlock
 
 SOURCE = (Path(__file__).parents[2] / "deploy/plc/StationSorter.st").read_text()
 SCAN_S, STEP = 0.01, 10  # One count is a millimetre, and the belt runs at a metre a second.
-VIEW, MARGIN, GATE, LANES = (200, 900), 20, 1500, 30
-LAYOUT = {"ViewStart": VIEW[0], "ViewEnd": VIEW[1], "Margin": MARGIN, "GateAt": GATE, "MostBack": 50}
+VIEW, MARGIN, GATE, CLEAR, LANES = (200, 900), 20, 1500, 1650, 30
+LAYOUT = {"ViewStart": VIEW[0], "ViewEnd": VIEW[1], "Margin": MARGIN, "MostBack": 50}
+LAYOUT |= {"GateAt": GATE, "GateClear": CLEAR}
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Stone:
     length: int
     lane: int
     sent_to: set = field(default_factory=set)
+    left_by: set = field(default_factory=set)
 
 
 class Line:
@@ -50,6 +52,8 @@ class Line:
             for stone in self.belt:
                 if stone.nose - stone.length + MARGIN < GATE <= stone.nose - MARGIN:
                     stone.sent_to.add(self.plc.Lane)
+                if GATE <= stone.nose - stone.length < CLEAR - MARGIN:
+                    stone.left_by.add(self.plc.Lane)
             self._serve()
 
     def _move(self, step):
@@ -90,6 +94,18 @@ def test_every_slab_gets_its_own_lane(software_trigger):
     line.run(3000)
     assert line.graded() == len(line.done) > 30
     assert (line.plc.StationReady, line.plc.ToStation[8]) == (True, 0)
+
+
+def test_gate_stays_set_until_the_tail_is_through():
+    line = Line(software_trigger=False)
+    line.run(1200)
+    assert [stone.left_by for stone in line.done[:5]] == [{1}, {2}, {3}, {4}, {5}]
+
+
+def test_slab_that_follows_too_closely_still_meets_its_own_lane():
+    line = Line(software_trigger=False, lengths=(500, 550), gaps=(100, 120))
+    line.run(3000)
+    assert line.graded() == len(line.done) > 32
 
 
 @pytest.mark.parametrize("seed", range(4))
