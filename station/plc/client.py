@@ -4,6 +4,7 @@ import os
 import select
 import socket
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from time import monotonic, sleep
 
@@ -61,6 +62,9 @@ class ClientLink:
         self._blocks = blocks
         self._client: _Client | None = None
         self._resting_until = 0.0
+        # Looking up a host's name has no time-out, and the caller keeps the slabs' deadlines.
+        self._caller = ThreadPoolExecutor(1, "connect")
+        self._call: Future[_Client] | None = None
 
     def read(self, ours: bool = False) -> list[int]:
         block, unit = self._blocks.ours if ours else self._blocks.theirs, self._settings.unit
@@ -116,8 +120,11 @@ class ClientLink:
 
     def _connect(self) -> _Client:
         plc = self._settings
-        with suppress(*PORT_ERRORS):
-            return _Client(plc)
+        call = self._call = self._call or self._caller.submit(_Client, plc)
+        if wait([call], plc.timeout_ms / 1000).done:
+            self._call = None
+            with suppress(*PORT_ERRORS):
+                return call.result()
         check = "the port's name, its permissions, baud and parity" if plc.serial_port else "the cable, host and port"
         raise LinkError(f"cannot connect to {describe(plc)}: check {check}")
 

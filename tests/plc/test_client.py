@@ -262,3 +262,18 @@ def test_serial_port_that_refuses_its_settings_is_an_error_and_no_crash(link, ca
     monkeypatch.setattr(termios, "tcsetattr", refuse)
     with pytest.raises(LinkError, match="parity"):
         link(role=role, serial_port=cable.station_end, parity="E").read()
+
+
+def test_slow_name_server_does_not_hold_up_the_caller(link, monkeypatch):
+    plc, look_up, answered = ScriptedPlc(sound), socket.getaddrinfo, threading.Event()
+
+    def slowly(host, *rest):
+        answered.wait(PATIENCE_S)
+        return look_up("127.0.0.1", *rest)
+
+    monkeypatch.setattr(socket, "getaddrinfo", slowly)
+    station = link(host="localhost", port=plc.port, timeout_ms=200)
+    with pytest.raises(LinkError, match="cannot connect"):
+        station.read()
+    answered.set()
+    assert eventually(station.read) == PLC_WORDS
