@@ -11,7 +11,7 @@ from station.errors import InputError
 from station.line.annunciator import Annunciator
 from station.line.drift import WINDOW, Drift
 from station.line.loop import Loop
-from station.records.backup_note import read_note
+from station.records.backup_note import expect_backup
 from station.records.decisions import read_rows
 from station.records.row import Row
 from station.status import Status
@@ -42,7 +42,7 @@ class Trends(Loop):
             self.see(self._rows.get(timeout=0.2))
         if time.monotonic() > self._backup_due:
             self._backup_due = time.monotonic() + BACKUP_LOOK_S
-            self._alarms.follow(Alarm.BACKUP_FAILED, read_note(self._state_dir).trouble(time.time()))
+            self._alarms.follow(Alarm.BACKUP_FAILED, expect_backup(self._state_dir, time.time()))
 
     def see(self, row: Row) -> None:
         about = f"slab {row.slab}: {row.reason}"

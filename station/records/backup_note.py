@@ -1,5 +1,6 @@
 """How the last backup went. The backup writes it, and the line raises its alarm from it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ OVERDUE_S = 50 * 3600
 
 class BackupNote(BaseModel):
     format: Literal[1] = 1
-    tried: float | None = None  # Seconds since 1970.
+    tried: float | None = None  # Seconds since 1970. Until the first backup, when the line began to expect one.
     failure: str | None = None
 
     def trouble(self, now: float) -> str | None:
@@ -29,6 +30,14 @@ def read_note(state_dir: Path) -> BackupNote:
         return BackupNote()
     except (OSError, ValidationError):
         return BackupNote(failure=f"{FILE} cannot be read")
+
+
+def expect_backup(state_dir: Path, now: float) -> str | None:
+    """The trouble, if any. The first call starts the wait, so that a backup which never runs falls overdue too."""
+    if (note := read_note(state_dir)) == BackupNote():
+        with suppress(OSError):
+            write_note(state_dir, BackupNote(tried=now))
+    return note.trouble(now)
 
 
 def write_note(state_dir: Path, note: BackupNote) -> None:

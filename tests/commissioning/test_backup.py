@@ -13,7 +13,7 @@ from station.control.channel import ask
 from station.control.steering import read_steering
 from station.errors import InputError
 from station.grading.bundle import load_bundle
-from station.records.backup_note import BackupNote, read_note
+from station.records.backup_note import BackupNote, expect_backup, read_note
 from station.records.decisions import read_rows
 from station.records.pictures import find_picture, keep_for_good
 from station.records.users import Users
@@ -57,6 +57,10 @@ def test_failed_backup_raises_an_alarm_until_one_succeeds(tmp_path):
 def test_backup_that_has_stopped_running_is_trouble():
     note = BackupNote(tried=time.time())
     assert (note.trouble(note.tried + 86400), bool(note.trouble(note.tried + 3 * 86400))) == (None, True)
+
+
+def test_backup_that_has_never_run_falls_overdue(tmp_path):
+    assert [bool(expect_backup(tmp_path, day * 86400)) for day in (100, 101, 102, 103)] == [False, False, False, True]
 
 
 def test_only_the_newest_backups_stay(init, tmp_path):
