@@ -11,10 +11,13 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """Gives a file to write, which replaces `path` if the block ends well. Durable: it outlasts a power cut."""
     partial = path.with_name(f"{path.name}.partial")
     partial.unlink(missing_ok=True)
-    yield partial
-    if durable:
-        flush(partial)
-    partial.replace(path)
+    try:
+        yield partial
+        if durable:
+            flush(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
     if durable:
         flush(path.parent)
 
