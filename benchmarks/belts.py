@@ -139,6 +139,7 @@ def interval(differences: np.ndarray, groups: list[str]) -> np.ndarray:
 def show(tallies: dict[str, Tally], truth: np.ndarray, groups: list[str]) -> bool:
     """Print the table, and say whether every target was met."""
     table = figures("belt", "found", "accuracy", "points lost", "as cut", "corner px", "find ms", "fit ms", "targets")
+    out.width = max(out.width, 130)
     cut, missed = np.array(tallies[CUT].grades), False
     for name, tally in tallies.items():
         grades = np.array(tally.grades).reshape(len(truth), -1).T

@@ -78,6 +78,15 @@ stations() {
     true
 }
 
+export_backbones() (
+    echo "Fetching torch, to export the backbones for training. It is removed afterwards."
+    tools=$(mktemp -d -p /var/tmp)
+    trap 'rm -rf "$tools"' EXIT
+    "$python" -m venv "$tools" &&
+        "$tools/bin/pip" install --quiet --constraint "$lock" "${source}[train]" &&
+        "$tools/bin/station" backbones --out "$1"
+)
+
 make_kit() {
     local kit=$argument
     [[ -z $(ls -A "$kit" 2>/dev/null) ]] || fail "$kit is not empty. Give a new folder."
@@ -87,9 +96,7 @@ make_kit() {
     "$python" -m venv "$scratch"
     echo "Fetching the wheels."
     "$scratch/bin/pip" wheel --quiet --constraint "$lock" --wheel-dir "$kit/wheels" pip "$source$extra"
-    echo "Fetching torch, to export the backbones. It does not go into the kit."
-    "$scratch/bin/pip" install --quiet --constraint "$lock" --find-links "$kit/wheels" "${source}[train]"
-    "$scratch/bin/station" backbones --out "$kit/backbones"
+    export_backbones "$kit/backbones"
     cp -r "$source"/{deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
     echo "$extra" >"$kit/extra.txt"
     platform >"$kit/platform.txt"
@@ -120,7 +127,12 @@ install_release() {
         need_venv
         "$python" -m venv "$release"
         "$release/bin/pip" install --quiet --constraint "$lock" "$source$extra"
-        [[ -d /opt/station/venv/backbones ]] && cp -r /opt/station/venv/backbones "$release"
+        if [[ -d /opt/station/venv/backbones ]]; then
+            cp -r /opt/station/venv/backbones "$release"
+        elif ! export_backbones "$release/backbones"; then
+            rm -rf "$release/backbones"
+            echo "The station will sort, but not train a first model. For that, run this again with a way to huggingface.co." >&2
+        fi
     fi
     [[ -n $extra ]] && touch "$release/cuda"
     chmod -R a+rX "$release"

@@ -24,7 +24,8 @@ CHECKED = 4
 
 
 def backbone_file(member: MemberRecipe) -> str:
-    return f"{member.network}-taps{'_'.join(map(str, member.taps))}-{member.size[0]}x{member.size[1]}.onnx"
+    taps = "".join(f"_{tap}" if tap > 9 else str(tap) for tap in member.taps)
+    return f"{member.network}-taps{taps}-{member.size[0]}x{member.size[1]}.onnx"
 
 
 def _backbones() -> Path:
