@@ -224,7 +224,7 @@ class LineSettings(Table):
     state_dir: Location = Field(Path("state"), validate_default=True)
     """The station's own folder: records, pictures, users and copies of models."""
     device: Device = "auto"
-    """Where the model runs. `"cuda"` without a working GPU is an error."""
+    """Where the model runs. `"auto"` keeps a small INT8 model on the CPU. `"cuda"` without a GPU is an error."""
 
 
 class RecordSettings(Table):

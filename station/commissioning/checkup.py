@@ -20,7 +20,7 @@ from station.grading.bundle import load_bundle
 from station.grading.decision import Policy
 from station.grading.fit import check_fit
 from station.grading.grader import Grader, warm_grader
-from station.grading.runtime import NO_CUDA
+from station.grading.runtime import NO_CUDA, tries_cuda
 from station.imaging.calibration import load_calibration
 from station.imaging.prepare import place
 from station.learning.bench import time_grader
@@ -82,10 +82,9 @@ class Checkup:
                 continue
             try:
                 check_fit(bundle := load_bundle(standing.folder), number, self._config.products[number])
-                device = self._config.line.device
-                loaded[bundle.hash] = loaded.get(bundle.hash) or warm_grader(
-                    bundle, "auto" if device.startswith("cuda") else device
-                )
+                # A missing GPU is for the device's own step to report.
+                device = self._config.line.device if tries_cuda(self._config.line.device) else "cpu"
+                loaded[bundle.hash] = loaded.get(bundle.hash) or warm_grader(bundle, device)
             except InputError as error:
                 yield "failed", f"Product {number}: {error}"
                 continue

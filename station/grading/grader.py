@@ -13,6 +13,7 @@ from station.errors import InputError
 from station.grading.bundle import Bundle
 from station.grading.decision import Decision, Policy, Vote, decide
 from station.grading.member import Answer, Member, are_probabilities
+from station.grading.onnx_file import parse_onnx
 from station.grading.runtime import Cancel, cores, tries_cuda
 from station.imaging.checks import find_flaw, measure
 from station.imaging.pictures import Frame
@@ -32,8 +33,11 @@ class Grader:
     def __init__(self, bundle: Bundle, device: Device = "auto") -> None:
         self.bundle = bundle
         entries = bundle.manifest.members
-        small = not tries_cuda(device) and all(bundle.size(entry.file) <= _SMALL_BYTES for entry in entries)
-        at_once = min(len(entries), cores()) if small else 1
+        small = all(bundle.size(entry.file) <= _SMALL_BYTES for entry in entries)
+        # On a GPU such a bundle is slower, and rounds differently from the CPU that it was scored on.
+        if device == "auto" and small and tries_cuda(device) and _has_int8(bundle):
+            device = "cpu"
+        at_once = min(len(entries), cores()) if small and not tries_cuda(device) else 1
         self.members = [Member(bundle, entry, device, threads=cores() // at_once) for entry in entries]
         self._crew = ThreadPoolExecutor(at_once, "member") if at_once > 1 else None
         self._took_ms = dict.fromkeys(self.members, 0.0)
@@ -144,6 +148,14 @@ class Grader:
                 raise ValueError("its features are not numbers")
         probabilities = dict(zip(grades, np.minimum(shares, 1).tolist(), strict=True))
         return Vote(name, probabilities, ms), strangeness
+
+
+def _has_int8(bundle: Bundle) -> bool:
+    # Imported late: without a GPU, the line does without the onnx library and its memory.
+    from station.grading.graphs import is_quantised
+
+    files = (entry.file for entry in bundle.manifest.members)
+    return any(is_quantised(parse_onnx(bundle.read(file), bundle.folder / file)) for file in files)
 
 
 def warm_grader(bundle: Bundle, device: Device) -> Grader:

@@ -1,7 +1,9 @@
 """What a GPU is given, run on the CPU through the same buffers, and on a GPU where there is one."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -12,6 +14,7 @@ from station.grading import member, runtime
 from station.grading.bundle import load_bundle
 from station.grading.decision import Policy
 from station.grading.grader import Grader
+from station.learning.integers import in_integers
 from station.simulator.slabs import GRADES, draw_slab
 from tests.bundles import colour_member, write_bundle
 
@@ -30,7 +33,7 @@ def on_gpu(monkeypatch):
             return runtime.open_session(data)
 
         with monkeypatch.context() as patch:
-            patch.setattr(member, "tries_cuda", lambda asked: True)
+            patch.setattr(runtime, "_load_cuda", lambda: True)
             patch.setattr(member, "open_onnx", on_cpu)
             return answers(folder, device), graphs
 
@@ -63,6 +66,17 @@ def test_fp16_halves_the_trunk_but_not_the_head(on_gpu):
         assert kinds["head.weights"] == TensorProto.FLOAT
     assert len(graphs) == 3
     assert given == pytest.approx(answers(SHIPPED / "demo"), abs=0.02)
+
+
+def test_auto_keeps_a_small_int8_model_on_the_cpu(on_gpu, tmp_path):
+    folder = shutil.copytree(SHIPPED / "demo", tmp_path / "model")
+    assert len(on_gpu(folder, "auto")[1]) == 3
+
+    entry = load_bundle(folder).manifest.members[1]
+    pictures = [cv2.resize(slab, entry.size)[None] for slab in SLABS]
+    (folder / entry.file).write_bytes(in_integers((folder / entry.file).read_bytes(), pictures))
+    assert on_gpu(folder, "auto")[1] == []
+    assert len(on_gpu(folder, "cuda")[1]) == 3
 
 
 def test_bound_buffers_keep_nothing_of_the_slab_before():

@@ -20,7 +20,7 @@ def test_ready_made_backbones_train_a_model_without_torch(tmp_path, monkeypatch)
     (tmp_path / backbone_file(member)).write_bytes(export_backbone(recipe, member, draw_slab("C", 0)))
     draw_data(tmp_path / "slabs", 10, 0)
     (tmp_path / "torch.py").write_text("raise SystemExit('training imported torch')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("STATION_BACKBONES", str(tmp_path))
 
     done = station("train", tmp_path / "slabs", "--recipe", path, "--out", tmp_path / "model", "--json")
