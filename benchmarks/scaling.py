@@ -2,10 +2,12 @@
 
 It trains the default recipe on DATA, on that many times the pictures, and on 20 grades, and grades many files and a
 20-megapixel frame. The extra pictures are random cuts of DATA's own, without groups, so the look-alike search runs.
+Last, it starts a line with ten products, each with a model of its own.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +23,7 @@ from station.imaging.pictures import read_picture
 from station.imaging.slab_files import read_slab
 from station.learning.bench import time_grader
 from station.learning.data import read_data
+from station.simulator.plant import Setup, open_plant
 
 LARGE = (5472, 3648)
 
@@ -35,6 +38,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         model, twenty = folder / "model", folder / "twenty"
+        timed("help", "--help")
         timed(f"train, {len(slabs)} pictures", "train", given.data, "--out", model)
         if given.times:
             many = write_cuts(folder / "many", [(slab.path, slab.grade) for slab in slabs] * given.times)
@@ -54,6 +58,23 @@ def main() -> None:
             bench = time_grader(Grader(load_bundle(bundle), "cpu"), [read_picture(path)], 40)
             stages = ", ".join(f"{stage} {ms.p50:.1f}" for stage, ms in bench.stages_ms.items())
             print(f"frame to decision, {name}: {bench.frame_to_decision_ms.p50:.1f} ms ({stages})")
+        many_products(model, folder, 10)
+
+
+def many_products(model, folder, count):
+    products = {}
+    for number in range(2, count + 1):
+        copy = shutil.copytree(model, folder / f"product-{number}")
+        with (copy / "model.toml").open("a") as manifest:
+            print(f"# {number}", file=manifest)  # Another hash, so that the line loads it apart.
+        lanes = {grade: lane for lane, grade in enumerate(load_bundle(model).grades, 1)}
+        products[str(number)] = {"model": str(copy), "lanes": lanes}
+    with open_plant(Setup(model, settings={"products": products})) as plant:
+        started = time.perf_counter()
+        plant.start()
+        plant.wait_until_ready()
+        plant.weigh()
+        print(f"{count} products: ready in {time.perf_counter() - started:.1f} s, {plant.peak_bytes / 1e6:.0f} MB")
 
 
 def write_cuts(folder, pictures):
@@ -75,7 +96,7 @@ def timed(name, *arguments):
             told.seek(0)
             sys.exit(told.read()[-2000:])
     wall, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
-    print(f"{name}: {wall:.1f} s, {cpu:.1f} s of CPU, {used.ru_maxrss / 1000:.0f} MB at most", flush=True)
+    print(f"{name}: {wall:.2f} s, {cpu:.1f} s of CPU, {used.ru_maxrss / 1000:.0f} MB at most", flush=True)
 
 
 if __name__ == "__main__":
