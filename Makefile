@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --constraint deploy/constraints.txt --editable
 
@@ -23,11 +23,16 @@ docs: .venv/line.installed
 	$(BIN)/station init --config deploy/station.example.toml --plc 192.168.0.10
 
 lock: .venv/all.installed
+	$(BIN)/pip install --quiet --editable '.[cuda]'
 	{ echo "# The versions that the tests pass with. Written by \`make lock\`."; \
 	  $(BIN)/pip freeze --exclude-editable; } > deploy/constraints.txt
 
-.venv/line.installed: pyproject.toml deploy/constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/made: .python-version
+	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). See docs/installing.md#python."; exit 2; }
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/line.installed: .venv/made pyproject.toml deploy/constraints.txt
 	$(INSTALL) .
 	touch $@
 

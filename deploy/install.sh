@@ -15,6 +15,7 @@ sudo deploy/install.sh --uninstall
     Remove the program. Configurations, records, models and backups stay.
 deploy/install.sh --make-kit FOLDER [--cuda]
     Make a kit for a PC without a network. There, run FOLDER/deploy/install.sh as above.
+PYTHON=PATH, after any sudo, names the Python to use. See docs/installing.md.
 TEXT
 }
 
@@ -25,8 +26,8 @@ fail() {
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 lock=$source/deploy/constraints.txt
-# The system's own Python, since the service's user cannot reach one in somebody's home.
-python=${PYTHON:-/usr/bin/python3}
+version=$(<"$source/.python-version")
+python=${PYTHON:-python$version}
 units=("station@.service" "station-backup@.service" "station-backup@.timer" station.slice)
 action=install name="" camera=basler extra="" argument=""
 
@@ -51,19 +52,30 @@ done
 [[ $action == make-kit || $EUID == 0 ]] || fail "Run this with sudo."
 
 need_python() {
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-        fail "station needs Python 3.11 or later at $python, as in Debian 12 and Ubuntu 24.04."
+    [[ $("$python" --version 2>/dev/null) == "Python $version."* ]] ||
+        fail "station needs Python $version, and $python is not that. See 'Python' in docs/installing.md."
+    prefix=$("$python" -c 'import sys; print(sys.base_prefix)')
+}
+
+# Any other Python is copied, since it may be removed, or lie in a home that the service's user cannot reach.
+is_systems_python() {
+    [[ $prefix == /usr || $prefix == /usr/local ]]
+}
+
+pack_python() {
+    tar --create --directory "$prefix" --exclude 'lib/python*/site-packages/*' "$@" bin lib
+}
+
+unpack_python() {
+    mkdir "$release/python"
+    tar --extract --no-same-owner --directory "$release/python" "$@"
+    python=$release/python/bin/python$version
 }
 
 need_venv() {
     "$python" -c 'import ensurepip' 2>/dev/null && return
-    [[ $EUID == 0 ]] || fail "Python cannot make environments. Run: sudo apt-get install python3-venv"
-    apt-get update -qq && apt-get install -qq python3-venv
-}
-
-# Wheels fit one Python version and one kind of processor.
-platform() {
-    "$python" -c 'import platform, sys; print("Python %d.%d on" % sys.version_info[:2], platform.machine())'
+    [[ $EUID == 0 ]] || fail "Python cannot make environments. Run: sudo apt-get install python$version-venv"
+    apt-get update -qq && apt-get install -qq "python$version-venv"
 }
 
 systemd_runs() {
@@ -90,6 +102,7 @@ export_backbones() (
 make_kit() {
     local kit=$argument
     [[ -z $(ls -A "$kit" 2>/dev/null) ]] || fail "$kit is not empty. Give a new folder."
+    need_python
     need_venv
     scratch=$(mktemp -d -p /var/tmp)
     trap 'rm -rf "$scratch"' EXIT
@@ -97,12 +110,14 @@ make_kit() {
     echo "Fetching the wheels."
     "$scratch/bin/pip" wheel --quiet --constraint "$lock" --wheel-dir "$kit/wheels" pip "$source$extra"
     export_backbones "$kit/backbones"
-    cp -r "$source"/{deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
+    cp -r "$source"/{.python-version,deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
+    # In one file, because a USB stick may keep neither links nor permissions.
+    is_systems_python || pack_python --gzip --file "$kit/python.tar.gz"
     echo "$extra" >"$kit/extra.txt"
-    platform >"$kit/platform.txt"
+    uname -m >"$kit/platform.txt"
     # Last, so that a kit which was cut short, here or on its way, is refused.
     (cd "$kit" && find . -type f -print0 | xargs -0 sha256sum >"$scratch/sums" && mv "$scratch/sums" SHA256SUMS)
-    echo "The kit for $(platform) is in $kit ($(du -sh "$kit" | cut -f1))."
+    echo "The kit for $(uname -m) is in $kit ($(du -sh "$kit" | cut -f1))."
 }
 
 # Into a folder of its own, so that a failure leaves the running release as it is.
@@ -114,17 +129,20 @@ install_release() {
     [[ -e /opt/station/venv/cuda ]] && extra="[cuda]"
     if [[ -d $source/wheels ]]; then
         (cd "$source" && sha256sum --quiet --check SHA256SUMS) || fail "The kit is damaged. Copy it again."
-        [[ $(<"$source/platform.txt") == "$(platform)" ]] ||
-            fail "The kit is for $(<"$source/platform.txt"), but this is $(platform). Make it on the same system."
+        [[ $(<"$source/platform.txt") == "$(uname -m)" ]] ||
+            fail "The kit is for $(<"$source/platform.txt"), but this is $(uname -m). Make it on the same system."
         [[ -z $extra || -n $(<"$source/extra.txt") ]] || fail "This PC uses CUDA, and the kit has none. Make it with --cuda."
         extra=$(<"$source/extra.txt")
+        if [[ -e $source/python.tar.gz ]]; then unpack_python --file "$source/python.tar.gz"; else need_python; fi
         # A bare Debian has no pip, but pip runs from its own wheel.
         "$python" -m venv --without-pip "$release"
         "$release/bin/python" "$(echo "$source"/wheels/pip-*.whl)/pip" --isolated install --quiet \
             --no-index --find-links "$source/wheels" "station$extra"
         cp -r "$source/backbones" "$release"
     else
+        need_python
         need_venv
+        is_systems_python || unpack_python --file <(pack_python)
         "$python" -m venv "$release"
         "$release/bin/pip" install --quiet --constraint "$lock" "$source$extra"
         if [[ -d /opt/station/venv/backbones ]]; then
@@ -204,7 +222,7 @@ set_up_station() {
 restore() {
     local restored
     mapfile -t restored < <(/opt/station/venv/bin/station restore "$argument" --yes --json |
-        "$python" -c 'import json, sys; [print(r["config"], *r["restored"], sep="\n") for r in map(json.loads, sys.stdin)]')
+        /opt/station/venv/bin/python -c 'import json, sys; [print(r["config"], *r["restored"], sep="\n") for r in map(json.loads, sys.stdin)]')
     ((${#restored[@]})) || fail "Nothing was restored."
     name=$(basename "${restored[0]}" .toml)
     [[ ${restored[0]} == "/etc/station/$name.toml" ]] || fail "Restored, but systemd runs only those in /etc/station."
@@ -233,7 +251,6 @@ uninstall() {
     echo "station is removed. Its user stays, and so do /etc/station, /var/lib/station, /srv/station and /var/backups/station."
 }
 
-[[ $action == uninstall ]] || need_python
 case $action in
 make-kit) make_kit ;;
 uninstall) uninstall ;;

@@ -6,7 +6,7 @@ import unicodedata
 from contextlib import suppress
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -343,10 +343,7 @@ class Config(Table):
     products: dict[ProductNumber, Product] = Field(min_length=1, max_length=100)
 
 
-T = TypeVar("T", bound=BaseModel)
-
-
-def read_toml(path: Path, shape: type[T], folder: Path | None = None) -> T:
+def read_toml[T: BaseModel](path: Path, shape: type[T], folder: Path | None = None) -> T:
     """Read a file that a person wrote. Relative paths in it start from `folder`, which is normally its own."""
     try:
         with path.open("rb") as file:

@@ -149,5 +149,5 @@ def _told(buffer: Any, fact: str) -> int:
     """A fact that a producer may leave out."""
     try:
         return int(getattr(buffer, fact))
-    except (gentl.NotAvailableException, gentl.NotImplementedException, gentl.NoDataException):
+    except gentl.NotAvailableException, gentl.NotImplementedException, gentl.NoDataException:
         return 0

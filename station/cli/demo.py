@@ -73,13 +73,13 @@ def demo(
         raise typer.Exit(1)
 
 
-def simulated_line(model: Path | None, images: Path | None, rate: float, budget_ms: int) -> "Setup":
+def simulated_line(model: Path | None, images: Path | None, rate: float, budget_ms: int) -> Setup:
     from station.simulator.plant import Setup
 
     return Setup(model or Setup.model, supply_of(images) if images else Setup.supply, rate, budget_ms)
 
 
-def _offer_console(plant: "Plant") -> None:
+def _offer_console(plant: Plant) -> None:
     from station.records.users import Users
 
     password = "-".join(secrets.token_hex(2) for _ in range(3))
@@ -93,7 +93,7 @@ def _offer_console(plant: "Plant") -> None:
         err.print(f"The line runs without its console: {cause}", soft_wrap=True)
 
 
-def supply_of(images: Path) -> "Callable[[], Supply]":
+def supply_of(images: Path) -> Callable[[], Supply]:
     from station.cli.grade import pictures_in
     from station.imaging.pictures import is_picture
     from station.learning.data import read_data
@@ -106,7 +106,7 @@ def supply_of(images: Path) -> "Callable[[], Supply]":
     return partial(slabs_from_files, files)
 
 
-def _watch(plant: "Plant", quiet: bool) -> None:
+def _watch(plant: Plant, quiet: bool) -> None:
     """Until the last slab is through the gate: a live table on a terminal, and a line a slab elsewhere."""
     from rich.live import Live
 
@@ -125,7 +125,7 @@ def _watch(plant: "Plant", quiet: bool) -> None:
                         out.print("  ".join(_cells(plant, outcome)), soft_wrap=True)
 
 
-def _cells(plant: "Plant", outcome: "Outcome") -> list[str]:
+def _cells(plant: Plant, outcome: Outcome) -> list[str]:
     passage, record = outcome.passage, outcome.record or {}
     result = passage.tracked.result if passage.tracked else None
     return [
@@ -140,7 +140,7 @@ def _cells(plant: "Plant", outcome: "Outcome") -> list[str]:
     ]
 
 
-def _table(plant: "Plant", with_totals: bool) -> "RenderableType":
+def _table(plant: Plant, with_totals: bool) -> RenderableType:
     from rich import box
     from rich.console import Group
     from rich.table import Table

@@ -30,14 +30,14 @@ _BENCH_FRAMES = 30
 _BASELINE_RUNS = 20
 
 
-def load_grader(model: Path, device: "Device") -> "Grader":
+def load_grader(model: Path, device: Device) -> Grader:
     from station.grading.bundle import load_bundle
     from station.grading.grader import warm_grader
 
     return warm_grader(load_bundle(model), device)
 
 
-def chosen_framing(config: Path | None, belt: str | None) -> "Framing":
+def chosen_framing(config: Path | None, belt: str | None) -> Framing:
     from station.config import AUTO, Config, read_toml
     from station.imaging.calibration import load_calibration
 

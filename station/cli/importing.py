@@ -83,7 +83,7 @@ def import_(
         raise typer.Exit(1)
 
 
-def _as_json(member: "Findings") -> dict[str, object]:
+def _as_json(member: Findings) -> dict[str, object]:
     return {
         "path": str(member.path),
         "file": member.entry.file,
@@ -95,7 +95,7 @@ def _as_json(member: "Findings") -> dict[str, object]:
     }
 
 
-def _print_findings(member: "Findings") -> None:
+def _print_findings(member: Findings) -> None:
     table = Table(
         *(Column(name, no_wrap=True) for name in ("setting", "value", "decided by")), "evidence", box=box.SIMPLE_HEAD
     )

@@ -111,7 +111,7 @@ def _local_decimal() -> Decimal:
     return Decimal.comma if locale.localeconv()["decimal_point"] == "," else Decimal.point
 
 
-def _export(state_dir: Path, wanted: "Filter", last: int | None, path: Path, decimal: Decimal) -> None:
+def _export(state_dir: Path, wanted: Filter, last: int | None, path: Path, decimal: Decimal) -> None:
     from station.errors import InputError
     from station.records.spreadsheet import export_csv
 
@@ -139,7 +139,7 @@ class _Table:
     def __init__(self) -> None:
         self._widths: list[int] = []
 
-    def print(self, rows: Iterable["Row"]) -> None:
+    def print(self, rows: Iterable[Row]) -> None:
         from rich.cells import cell_len
 
         lines = [_cells(row) for row in rows]
@@ -155,7 +155,7 @@ class _Table:
         sys.stdout.flush()
 
 
-def _cells(row: "Row") -> list[str]:
+def _cells(row: Row) -> list[str]:
     cells = [
         time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(row.time)),
         str(row.slab),

@@ -127,7 +127,7 @@ def shadow(
         print_report(report, active)
 
 
-def _await_slabs(settings: "Config", product: int | None, slabs: int) -> None:
+def _await_slabs(settings: Config, product: int | None, slabs: int) -> None:
     import time
     from contextlib import suppress
 
@@ -141,7 +141,7 @@ def _await_slabs(settings: "Config", product: int | None, slabs: int) -> None:
             time.sleep(0.5)
 
 
-def _read(config: Path) -> "Config":
+def _read(config: Path) -> Config:
     from station.config import Config, read_toml
 
     return read_toml(config, Config)
@@ -155,7 +155,7 @@ def who() -> str:
     return os.environ.get("SUDO_USER") or user_name(os.getuid())
 
 
-def _conclude(result: "Result", json: bool) -> None:
+def _conclude(result: Result, json: bool) -> None:
     from station.cli.model_output import print_result
 
     if json:

@@ -48,7 +48,7 @@ def optimise(
         raise typer.Exit(1)
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def _print_outcome(outcome: Outcome) -> None:
     from station.learning.scores import percent
 
     table = figures("member", "CPU ms", "in INT8", "now")

@@ -95,7 +95,7 @@ def watch(
             time.sleep(_REFRESH_S)
 
 
-def _blocks_table(plc: "PlcSettings", blocks: dict[str, list[tuple[str, int, str]]], trouble: str) -> "RenderableType":
+def _blocks_table(plc: PlcSettings, blocks: dict[str, list[tuple[str, int, str]]], trouble: str) -> RenderableType:
     from rich import box
     from rich.table import Table
 

@@ -62,7 +62,7 @@ def take_spare_time_only() -> None:
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
-def _print(outcome: "Outcome") -> None:
+def _print(outcome: Outcome) -> None:
     from station.learning.scores import percent
 
     lines = [f"Learned {outcome.added} newly reviewed slabs, and {outcome.learned} in all."]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.table import Column, Table
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from station.learning.progress import Progress
     from station.learning.scores import Scores
 
-T = TypeVar("T")
 
 # A wider matrix does not fit a terminal.
 _MAX_GRADES_SHOWN = 8
@@ -23,7 +22,7 @@ _TELL_EVERY_S = 60
 
 
 @contextmanager
-def show_progress() -> Iterator["Progress"]:
+def show_progress() -> Iterator[Progress]:
     """Bars on a terminal, and elsewhere a line for each stage, and one a minute with the time left."""
     from rich import progress
 
@@ -43,7 +42,7 @@ def show_progress() -> Iterator["Progress"]:
         disable=not err.is_terminal,
     )
 
-    def track(items: Sequence[T], doing: str, /) -> Iterable[T]:
+    def track[T](items: Sequence[T], doing: str, /) -> Iterable[T]:
         if not err.is_terminal:
             err.print(f"{doing} ({len(items)})")
         task = bars.add_task(doing, total=len(items))
@@ -66,7 +65,7 @@ def figures(first: str, *others: str) -> Table:
     return Table(first, *(Column(heading, justify="right") for heading in others), box=box.SIMPLE_HEAD)
 
 
-def print_scores(scores: "Scores") -> None:
+def print_scores(scores: Scores) -> None:
     from station.learning.scores import percent
 
     low, high = scores.accuracy_interval

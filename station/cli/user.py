@@ -80,7 +80,7 @@ def token(name: Name, config: ConfigFile) -> None:
 
 
 @contextmanager
-def _changing(config: Path, what: str, **facts: str) -> Iterator["Users"]:
+def _changing(config: Path, what: str, **facts: str) -> Iterator[Users]:
     from station.control.changes import user_name
     from station.records.changes import record_change
     from station.records.users import Users

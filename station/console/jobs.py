@@ -8,14 +8,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from station.console.language import _
 from station.errors import InputError
 
 MOST_RUNNING = 3
 MOST_KEPT = 100
-T = TypeVar("T")
 
 _to_console: BinaryIO | None = None
 
@@ -65,7 +64,7 @@ class Jobs:
         threading.Thread(target=_follow, args=(job, order, limit_s, cut), daemon=True).start()
         return job
 
-    def run(self, name: str, function: Callable[..., T], *arguments: Any, limit_s: float = 120) -> T:
+    def run[T](self, name: str, function: Callable[..., T], *arguments: Any, limit_s: float = 120) -> T:
         """Start or join a job, and wait for its result."""
         job = self.start(name, function, *arguments, limit_s=limit_s)
         job.done.wait()

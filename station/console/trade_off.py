@@ -63,5 +63,5 @@ def _out_of_fold(folder: Path) -> list[Guess]:
                 grade, confidence = choose(dict(zip(manifest.grades, vote.tolist(), strict=True)), manifest.ordered)
                 tried.append(Guess(confidence, grade == manifest.grades[label], False))
         return tried
-    except (InputError, OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error):
+    except InputError, OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error:
         return []

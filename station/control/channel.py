@@ -38,9 +38,9 @@ def ask(state_dir: Path, command: str, wait_s: float = 5.0, **arguments: Any) ->
         raise InputError(
             f"You may not use {state_dir / SOCKET}. Run this as the station's user, or with sudo."
         ) from None
-    except (FileNotFoundError, ConnectionRefusedError):
+    except FileNotFoundError, ConnectionRefusedError:
         raise NotRunningError(f"No station is running on {state_dir}. Start it, or check state_dir.") from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise NotRunningError(f"The station on {state_dir} does not answer. Look at its log.") from None
     if "error" in reply:
         raise InputError(reply["error"])
@@ -96,7 +96,7 @@ class _Call(socketserver.StreamRequestHandler):
         try:
             name, given = json.loads(request)
             command, arguments = self.server.commands[name], dict(given)
-        except (ValueError, TypeError, KeyError, RecursionError):
+        except ValueError, TypeError, KeyError, RecursionError:
             return {
                 "error": "The station does not know this request, or it is over 64 kB. Restart it after an upgrade."
             }

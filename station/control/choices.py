@@ -91,7 +91,7 @@ def read_choices(store: Store) -> dict[int, Choice]:
     path = store.root / CHOICES
     try:
         return _Choices.model_validate_json(path.read_bytes()).products
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
     except OSError as error:
         raise unusable(store, error) from None

@@ -102,7 +102,7 @@ def read_report(store: Store, product: int, shadow: Shadow | None) -> ShadowRepo
         saved = ShadowReport.model_validate_json((store.root / _name(product)).read_bytes())
         if shadow is None or saved.since == shadow.since:
             return saved
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         pass
     return ShadowReport(product=product, **shadow.model_dump()) if shadow else None
 

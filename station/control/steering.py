@@ -27,7 +27,7 @@ def read_steering(state_dir: Path) -> Steering:
         return Steering.model_validate_json((state_dir / FILE).read_bytes())
     except FileNotFoundError:
         return Steering()
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         # The line may have been held, and only a person can say that it was not.
         return Steering(held_by=f"the station, which cannot read {FILE}")
 

@@ -75,7 +75,7 @@ class Bundle:
                     for member in self.manifest.members
                     if f"members/{member.name}/axes" in learned
                 }
-        except (EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+        except EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error:
             raise InputError(f"{self.folder / LEARNED} is damaged. Copy the whole bundle again.") from None
 
 

@@ -1,12 +1,11 @@
 """How unlike the learned stone a slab is, in one member's eyes."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

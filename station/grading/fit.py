@@ -46,5 +46,5 @@ def _learned_run(bundle: Bundle) -> str | None:
     try:
         with bundle.open(LEARNED) as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as learned:
             return str(learned["run"])
-    except (EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error):
+    except EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error:
         return None

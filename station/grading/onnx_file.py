@@ -47,7 +47,7 @@ def require_content(head: bytes, path: Path) -> None:
         )
 
 
-def parse_onnx(data: bytes, path: Path) -> "ModelProto":
+def parse_onnx(data: bytes, path: Path) -> ModelProto:
     """The model in a file's bytes, without the weights that it keeps in side files."""
     # Imported late: the line needs the library only when something is wrong.
     import onnx
@@ -90,7 +90,7 @@ def open_onnx(data: bytes, path: Path, device: Device = "cpu", threads: int | No
         raise InputError(f"{path} does not load as ONNX. Copy or export it again.\n  {error}") from None
 
 
-def side_files(model: "ModelProto", path: Path) -> dict[str, list["TensorProto"]]:
+def side_files(model: ModelProto, path: Path) -> dict[str, list[TensorProto]]:
     """The tensors that are kept in other files, by file. A file outside the folder of `path` is refused."""
     files: dict[str, list[TensorProto]] = {}
     for tensor in _tensors(model):
@@ -128,7 +128,7 @@ def _may_have_side_file(data: bytes) -> bool:
     return any(data.find(key, at, at + _SEARCH_BYTES + len(key)) >= 0 for at in range(0, len(data), _SEARCH_BYTES))
 
 
-def _tensors(message: Any) -> Iterator["TensorProto"]:
+def _tensors(message: Any) -> Iterator[TensorProto]:
     """Every tensor, also those in attributes, subgraphs and functions."""
     if message.DESCRIPTOR.name == "TensorProto":
         yield message

@@ -86,7 +86,7 @@ class Buffers:
             return [output.copy() for output in self._binding.copy_outputs_to_cpu()]
 
 
-def simplified(model: bytes) -> "ModelProto":
+def simplified(model: bytes) -> ModelProto:
     """With its constants worked out and its batch norms folded into convolutions, and still standard ONNX."""
     import onnx
 
@@ -116,7 +116,7 @@ def device_of(session: Session) -> Literal["cpu", "cuda"]:
 
 def cores() -> int:
     """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _load_cuda() -> bool:

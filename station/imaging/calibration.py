@@ -29,7 +29,7 @@ class Calibration:
     def spread(self) -> Frame:
         """A gain for every pixel, in 255ths of the greatest: bytes multiply twice as fast as floats."""
         if self._spread is None:
-            steps = cv2.resize(self.gains * (255 / self.gains.max()), self.size)
+            steps = cv2.resize(self.gains * (255 / self.gains.max()), self.size).astype(np.float32, copy=False)
             # Dithered, or the steps would show as contours.
             steps += np.random.default_rng(0).random((*steps.shape[:2], 1), np.float32)
             self._spread = np.minimum(steps, 255).astype(np.uint8)
@@ -62,7 +62,7 @@ def load_calibration(path: Path) -> Calibration:
             raise ValueError
     except OSError as error:
         raise InputError(f"Cannot read the calibration {path}: {error.strerror}. {again}") from None
-    except (BadZipFile, EOFError, KeyError, MemoryError, TypeError, ValueError):
+    except BadZipFile, EOFError, KeyError, MemoryError, TypeError, ValueError:
         raise InputError(f"{path} is not a whole calibration. {again}") from None
     calibration = Calibration((width, height), gains)
     calibration.spread()

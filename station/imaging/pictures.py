@@ -4,7 +4,7 @@ import io
 import struct
 import warnings
 from pathlib import Path, PurePath
-from typing import TypeAlias, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from PIL import Image, ImageOps, TiffImagePlugin
 
 from station.errors import InputError
 
-Frame: TypeAlias = NDArray[np.uint8]
+type Frame = NDArray[np.uint8]
 """Height x width x 3, in OpenCV's order: blue, green, red."""
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff")
@@ -75,7 +75,7 @@ def decode_picture(data: bytes, name: str) -> Frame:
             return _to_frame(image, name)
     except Image.DecompressionBombError:
         raise _too_large(name) from None
-    except (OSError, EOFError, SyntaxError, ValueError, TypeError, struct.error):
+    except OSError, EOFError, SyntaxError, ValueError, TypeError, struct.error:
         raise InputError(
             f"{name} is not a whole JPEG, PNG, BMP or TIFF picture. Copy or save it again, or remove it."
         ) from None

@@ -28,7 +28,7 @@ class Times:
     p99: float
 
     @classmethod
-    def of(cls, ms: Sequence[float]) -> "Times":
+    def of(cls, ms: Sequence[float]) -> Times:
         return cls(*np.percentile(ms, [50, 99]).round(3).tolist())
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -13,7 +12,7 @@ from station.grading.familiarity import Floats
 from station.imaging.pictures import Frame
 from station.imaging.prepare import resize
 
-Numbers: TypeAlias = NDArray[np.intp]
+type Numbers = NDArray[np.intp]
 
 FLIPS = (np.s_[:, :], np.s_[::-1, :], np.s_[:, ::-1], np.s_[::-1, ::-1])
 """The four ways in which a slab can lie, as indices into a picture. The first is as photographed."""

@@ -17,15 +17,15 @@ class Head:
     weights: Floats
     """Feature x grade."""
     bias: Floats
-    hidden: tuple["Head", ...] = ()
+    hidden: tuple[Head, ...] = ()
     """A published network's dense layers, each followed by a ReLU, through which the features pass first."""
 
     def logits(self, features: Floats) -> Floats:
         for layer in self.hidden:
             features = np.maximum(layer.logits(features), 0)
-        return features @ self.weights + self.bias
+        return np.asarray(features @ self.weights + self.bias)
 
-    def sharpened(self, factor: float) -> "Head":
+    def sharpened(self, factor: float) -> Head:
         return Head(self.weights * np.float32(factor), self.bias * np.float32(factor), self.hidden)
 
 

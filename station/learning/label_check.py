@@ -33,5 +33,5 @@ def second_opinions(features: Floats, labels: Numbers, groups: Numbers, progress
         own = folds == fold
         if len(known := np.unique(labels[~own])) > 1:
             model = _voters(int((~own).sum())).fit(features[~own], labels[~own])
-            votes[np.ix_(own, known)] = model.predict_proba(features[own])
+            votes[np.ix_(np.flatnonzero(own), known)] = model.predict_proba(features[own])
     return votes

@@ -25,7 +25,7 @@ def confusion_of(labels: Numbers, given: Numbers, grades: int) -> Numbers:
     return np.bincount(labels * grades + given, minlength=grades**2).reshape(grades, grades)
 
 
-def measures(confusion: Numbers) -> dict[str, _Array]:
+def measures(confusion: Numbers | _Array) -> dict[str, _Array]:
     """Of one matrix or a stack of them. A grade's ratio with nothing to divide by counts as 0, as in scikit-learn."""
     counts = confusion.astype(np.float64)
     hit, total = np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(axis=(-2, -1))[..., None]
@@ -56,7 +56,7 @@ def intervals(labels: Numbers, given: Numbers, groups: Numbers, grades: int) -> 
     stack = np.stack([np.bincount(cells, times, grades**2) for times in draws]).reshape(-1, grades, grades)
     found = {name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in measures(stack).items()}
     low, high = accuracy_interval((labels == given).astype(np.intp), groups)
-    found |= {"accuracy": (low, high), "error_rate": (1 - high, 1 - low)}
+    found |= {"accuracy": [low, high], "error_rate": [1 - high, 1 - low]}
     return {name: (ends[0], ends[1]) for name, ends in found.items()}
 
 

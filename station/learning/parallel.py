@@ -3,18 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from station.grading.runtime import cores
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Each may hold a frame of 50 megapixels, or the maps of a large network.
 _MOST_AT_ONCE = 4
 
 
-def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[Future[R]]:
+def ahead[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[Future[R]]:
     """The work on each item, in order. Only a few are begun ahead of the reader, so memory stays flat."""
     at_once = min(cores(), _MOST_AT_ONCE)
     begun: deque[Future[R]] = deque()

@@ -1,15 +1,13 @@
 """How long work says where it has got to, without knowing what shows it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Protocol
 
 
 class Progress(Protocol):
-    def __call__(self, items: Sequence[T], doing: str, /) -> Iterable[T]:
+    def __call__[T](self, items: Sequence[T], doing: str, /) -> Iterable[T]:
         """Yield the items, showing how many have been done."""
 
 
-def silently(items: Sequence[T], doing: str, /) -> Iterable[T]:
+def silently[T](items: Sequence[T], doing: str, /) -> Iterable[T]:
     return items

@@ -31,7 +31,7 @@ class Survey:
     patterns: Floats
     """Kept in the bundle, so that retraining can tell which new slabs look like learned ones."""
 
-    def only(self, slabs: Numbers) -> "Survey":
+    def only(self, slabs: Numbers) -> Survey:
         readings = [self.readings[slab] for slab in slabs]
         return Survey(self.grades, self.labels[slabs], self.groups[slabs], readings, self.patterns[slabs])
 

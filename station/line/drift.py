@@ -29,7 +29,7 @@ class _Summary(NamedTuple):
     mix: Counter[str]
 
     @classmethod
-    def of(cls, samples: Sequence[_Sample]) -> "_Summary":
+    def of(cls, samples: Sequence[_Sample]) -> _Summary:
         brightness, confidence, grades = zip(*samples, strict=True)
         return cls(max(median(brightness), 1), fmean(confidence), Counter(grades))
 

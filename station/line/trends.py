@@ -75,7 +75,7 @@ class Trends(Loop):
             first_rows = read_rows(self._state_dir, first=5 * WINDOW, model=model, product=row.product)
             try:
                 drift = Drift(model, [old for old in first_rows if old.time != row.time])
-            except (InputError, TypeError, ValueError):  # A damaged row can hold anything, and must not stop the line.
+            except InputError, TypeError, ValueError:  # A damaged row can hold anything, and must not stop the line.
                 drift = Drift(model, ())
             self._drifts[row.product] = drift
         return self._drifts[row.product]

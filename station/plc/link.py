@@ -40,7 +40,7 @@ class Blocks:
     ours: range
 
     @classmethod
-    def of_station(cls, settings: PlcSettings) -> "Blocks":
+    def of_station(cls, settings: PlcSettings) -> Blocks:
         return cls(
             range(settings.read_address, settings.read_address + PLC_BLOCK_WORDS),
             range(settings.write_address, settings.write_address + STATION_BLOCK_WORDS),

@@ -28,7 +28,7 @@ def read_note(state_dir: Path) -> BackupNote:
         return BackupNote.model_validate_json((state_dir / FILE).read_bytes())
     except FileNotFoundError:
         return BackupNote()
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return BackupNote(failure=f"{FILE} cannot be read")
 
 

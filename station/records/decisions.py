@@ -224,7 +224,7 @@ def _from_columns(values: Sequence[Any]) -> Row:
     named = dict(zip(COLUMNS, values, strict=True))
     try:
         return Row(**named | {column: json.loads(named[column]) for column in _JSON_COLUMNS})
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         # SQLite checks the structure of its pages, but not what a row holds.
         damage = sqlite3.DatabaseError(f"row {named['id']} is damaged")
         damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT

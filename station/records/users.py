@@ -77,7 +77,7 @@ class Users:
             return None
         try:
             _hasher.verify(found[2], unicodedata.normalize("NFKC", password))
-        except (VerificationError, InvalidHashError):
+        except VerificationError, InvalidHashError:
             return None
         return User(*found[:2])
 

@@ -36,7 +36,7 @@ def slabs_from_files(files: Sequence[tuple[Path, str | None]]) -> Supply:
     """The pictures as a camera would take them, shuffled, round and round."""
     rng = np.random.default_rng(0)
     while True:
-        for index in rng.permutation(len(files)):
+        for index in rng.permutation(len(files)).tolist():
             path, grade = files[index]
             yield place(read_picture(path)).fitted(CAMERA_SIZE), grade
 

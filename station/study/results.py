@@ -25,7 +25,7 @@ class Model:
     survey: Survey
     cost: Cost | None = None
 
-    def only(self, splits: Iterable[int]) -> "Model":
+    def only(self, splits: Iterable[int]) -> Model:
         return replace(self, runs={split: self.runs[split] for split in splits})
 
     @cached_property

@@ -3,7 +3,6 @@
 import zipfile
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -32,19 +31,16 @@ class Cost:
     """Processor time for one picture in ONNX Runtime, added up over its threads."""
 
 
-Kept = TypeVar("Kept", Run, Cost)
-
-
 def keep(path: Path, result: Run | Cost) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, format=FORMAT, **asdict(result))
 
 
-def read(path: Path, kind: type[Kept]) -> Kept:
+def read[Kept: (Run, Cost)](path: Path, kind: type[Kept]) -> Kept:
     try:
         with np.load(path, allow_pickle=False) as stored:
             if stored["format"] != FORMAT:
                 raise InputError(f"{path} has format {stored['format']}. Upgrade the station, or give another --out.")
             return kind(*(stored[part.name][()] for part in fields(kind)))
-    except (EOFError, ValueError, KeyError, zipfile.BadZipFile):
+    except EOFError, ValueError, KeyError, zipfile.BadZipFile:
         raise InputError(f"{path} is damaged. Delete it and start again: only that run is repeated.") from None

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from station.learning.published import COPIES
 from station.learning.recipe import MemberRecipe
 
 MEMORY_BYTES = 400_000_000
-Row: TypeAlias = tuple[Tensor, ...]
+type Row = tuple[Tensor, ...]
 
 
 def digest(*facts: object) -> str:

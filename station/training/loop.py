@@ -110,7 +110,7 @@ class Learner:
     def load(self, path: Path) -> None:
         try:
             state = torch.load(path, "cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        except OSError, RuntimeError, EOFError, pickle.UnpicklingError:
             raise InputError(f"The checkpoint {path} is damaged. Delete it, and start again.") from None
         self.epoch = state["epoch"]
         self.network.load_state_dict(state["weights"], strict=False)

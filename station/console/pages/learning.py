@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 from pydantic import BaseModel
@@ -28,7 +28,6 @@ TAB = Tab(N_("Learning"), "/learning", order=50)
 ENOUGH_OF_A_GRADE = 100
 # Retraining names its stages in English.
 STAGES = (N_("Reading reviewed slabs"), N_("Finding look-alikes"), N_("Fitting heads"), N_("Writing the model"))
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ def _retrain(config: Config, product: int, out: Path) -> Outcome:
     """Runs in a job's process, and the console's own is spared these imports."""
     from station.learning.retraining.offer import retrain_product
 
-    def progress(items: Sequence[T], doing: str, /) -> Iterable[T]:
+    def progress[T](items: Sequence[T], doing: str, /) -> Iterable[T]:
         for done, item in enumerate(items):
             report((doing, done, len(items)))
             yield item

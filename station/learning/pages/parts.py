@@ -5,7 +5,6 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,7 +15,7 @@ from station.learning.scores import percent
 from station.records.spreadsheet import as_text
 
 _THUMBNAIL = (512, 256)
-Row: TypeAlias = dict[str, str | float | None]
+type Row = dict[str, str | float | None]
 
 
 @dataclass(frozen=True)

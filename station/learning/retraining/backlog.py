@@ -17,7 +17,7 @@ def can_retrain(bundle: Path) -> bool:
             return "recipe.npy" in learned.namelist()
     except FileNotFoundError:
         return False
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         raise InputError(f"{bundle / LEARNED} cannot be read. Copy the whole bundle again.") from None
 
 
@@ -31,7 +31,7 @@ def backlog(bundle: Path, state_dir: Path, product: int) -> int:
     try:
         with np.load(bundle / LEARNED, allow_pickle=False) as stored:
             learned = dict(zip(stored["names"].tolist(), stored["grades"][stored["labels"]].tolist(), strict=True))
-    except (OSError, KeyError, IndexError, ValueError, zipfile.BadZipFile):
+    except OSError, KeyError, IndexError, ValueError, zipfile.BadZipFile:
         raise InputError(f"{bundle / LEARNED} lacks what retraining needs. Train the model again.") from None
     grades = dict.fromkeys(withdrawn_pictures(state_dir)) | picture_grades(state_dir, product)
     return sum(learned.get(name_of(picture)) != grade for picture, grade in grades.items())

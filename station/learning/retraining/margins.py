@@ -55,7 +55,7 @@ class ReviewedMargins(Margins):
         if len(furthest) <= STRAYS:
             return trained
         wanted = furthest[-1 - _strays(len(furthest))] * _BEYOND * recipe.unfamiliar_margin
-        return np.float32(np.clip(wanted, trained, _WIDEST * trained))
+        return np.float32(float(np.clip(wanted, trained, _WIDEST * trained)))
 
 
 def widened_limits(

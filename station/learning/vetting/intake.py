@@ -72,7 +72,7 @@ def unzip(source: Path, target: Path, most_bytes: int) -> Path:
                 with archive.open(entry) as packed, (target / name).open("xb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
             return target / folder
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError):
+    except zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError:
         raise InputError(f"{source} is truncated or damaged. Copy it again, to the end.") from None
     except OSError as error:
         if error.errno in DISK_FAULTS:

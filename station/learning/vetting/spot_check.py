@@ -21,7 +21,7 @@ def spot_check(grader: Grader) -> str | None:
     bundle, trial = grader.bundle, Trial(grader)
     try:
         pictures = references(bundle, min(MOST_REFERENCES, OF_A_GRADE * len(bundle.grades)))
-    except (EOFError, ValueError, IndexError, zipfile.BadZipFile, zlib.error):
+    except EOFError, ValueError, IndexError, zipfile.BadZipFile, zlib.error:
         raise InputError(f"{bundle.folder / LEARNED} is damaged. Copy the whole bundle again.") from None
     decisions: list[Decision] = []
     for sample in pictures.samples:
