@@ -64,9 +64,13 @@ def test_evidence_is_printed_and_the_bundle_is_whole(run_import, net, tmp_path):
     assert Grader(bundle, "cpu").grade(dark, Policy()).status is Status.BAD_PICTURE
 
 
-def test_too_few_pictures_write_nothing_until_flags_are_given(run_import, net, pictures, tmp_path):
+def test_too_few_slabs_write_nothing_until_flags_are_given(run_import, net, tmp_path):
+    # Four slabs cannot beat chance, however good the network is and however often they are photographed.
     few = tmp_path / "few"
-    shutil.copytree(pictures, few, ignore=shutil.ignore_patterns("100[0-7].bmp"))
+    for seed, grade in enumerate("ABCA", 1000):
+        (few / grade).mkdir(parents=True, exist_ok=True)
+        for shot in range(4):
+            cv2.imwrite(str(few / grade / f"{seed}-{shot}.bmp"), red_slab(grade, seed) + shot * np.uint8([1, 0, 0]))
 
     asked = run_import(net, images=few)
     assert asked.status == 1
