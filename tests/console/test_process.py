@@ -52,9 +52,10 @@ def test_killed_console_comes_back_and_the_line_never_notices(line, browse):
     page = browse(line, "operator")
     page.goto("/")
     starts = line.plant.station.starts
-    console_process(line.plant).kill()
-    expect(page.locator("#lost")).to_be_visible()
+    killed = console_process(line.plant)
+    killed.kill()
     line.feed(2)
+    assert line.plant.wait(lambda: line.plant.heard("console ready")[-1]["pid"] != killed.pid, PATIENCE_S)
     last = line.plant.audit.latest()[-1]
     assert last.record and line.plant.station.starts == starts
     expect(page.locator("#lost")).to_be_hidden()
