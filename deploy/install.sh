@@ -26,7 +26,7 @@ fail() {
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 lock=$source/deploy/constraints.txt
-version=$(<"$source/.python-version")
+version=3.14
 python=${PYTHON:-python$version}
 units=("station@.service" "station-backup@.service" "station-backup@.timer" station.slice)
 action=install name="" camera=basler extra="" argument=""
@@ -110,7 +110,7 @@ make_kit() {
     echo "Fetching the wheels."
     "$scratch/bin/pip" wheel --quiet --constraint "$lock" --wheel-dir "$kit/wheels" pip "$source$extra"
     export_backbones "$kit/backbones"
-    cp -r "$source"/{.python-version,deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
+    cp -r "$source"/{deploy,systemd,docs,README.md,CHANGELOG.md} "$kit"
     # In one file, because a USB stick may keep neither links nor permissions.
     is_systems_python || pack_python --gzip --file "$kit/python.tar.gz"
     echo "$extra" >"$kit/extra.txt"

@@ -36,3 +36,7 @@ def test_scripts_pass_shellcheck():
 def test_installer_refuses_wrong_input_before_it_changes_anything(arguments):
     done = run(ROOT / "deploy/install.sh", *arguments)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+def test_installer_wants_the_python_that_the_tests_run_on():
+    assert f"\nversion={(ROOT / '.python-version').read_text()}" in (ROOT / "deploy/install.sh").read_text()
