@@ -26,6 +26,7 @@ fail() {
 
 source=$(cd "$(dirname "$0")/.." && pwd)
 lock=$source/deploy/constraints.txt
+# As in .python-version. That file is hidden, so a kit would lose it when its files are copied.
 version=3.14
 python=${PYTHON:-python$version}
 units=("station@.service" "station-backup@.service" "station-backup@.timer" station.slice)
